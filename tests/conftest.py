@@ -27,3 +27,19 @@ def _simulated():
 def tissue(_simulated):
     """A small simulated slice with four domains, safe to change."""
     return _simulated.copy()
+
+
+@pytest.fixture(scope="session")
+def score():
+    def ari(adata, key="domain"):
+        return zn.metrics.ari(adata.obs["true_domain"], adata.obs[key])
+
+    return ari
+
+
+@pytest.fixture(params=["consensus", "sece"])
+def method(request):
+    """Options for each method, with SECE's training cut short."""
+    if request.param == "sece":
+        return {"method": "sece", "autoencoder_epochs": 15, "attention_epochs": 20}
+    return {}

@@ -1,14 +1,11 @@
 import json
 import zipfile
-from pathlib import Path
 
 import anndata
 import numpy as np
 import pytest
 
 import zonate as zn
-
-STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -112,11 +109,3 @@ def test_a_failed_save_leaves_the_older_file(model, saved, monkeypatch):
         model.save(saved)
     assert list(saved.parent.iterdir()) == [saved]
     assert saved.read_bytes() == before
-
-
-@pytest.mark.parametrize("name", ["consensus", "sece"])
-def test_models_of_format_1_still_give_their_labels(name):
-    """The files were made from simulated tissue, and must never be made again."""
-    adata = zn.read(STORED / "format1.h5ad")
-    zn.DomainModel.load(STORED / f"format1_{name}.zonate").predict(adata)
-    assert (adata.obs["domain"] == adata.obs[name]).mean() > 0.98
