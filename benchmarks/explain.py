@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 import zonate as zn
 from benchmarks.harness import DATA, load, process, scratch, seconds, show
 from benchmarks.tissues import OVARY, SEEDS, XENIUM
-from zonate.explain import ranks
+from zonate.markers import ranks
 from zonate.reporting.picture import write_picture
 from zonate.reporting.tables import write_tables
 

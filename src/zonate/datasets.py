@@ -6,7 +6,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from zonate.errors import check_number
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
 from zonate.runtime.memory import require_memory
 from zonate.runtime.parallel import map_threads
 

@@ -141,7 +141,7 @@ def test_input_past_the_limits_under_a_memory_cap(spawn, slices, tmp_path, out, 
 
 
 def test_too_many_genes(refused, slices, out, monkeypatch):
-    monkeypatch.setattr("zonate.access.tissue.MAX_GENES", zn.read(slices[0]).n_vars - 1)
+    monkeypatch.setattr("zonate.inputs.tissue.MAX_GENES", zn.read(slices[0]).n_vars - 1)
     assert "the limits are" in refused("run", slices[0], "--out", out)
 
 

@@ -6,7 +6,7 @@ import numba
 import pytest
 
 import zonate as zn
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
 
 LOADED = "import sys; print(); print(*sys.modules)"
 POOLS = (

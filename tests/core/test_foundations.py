@@ -7,7 +7,7 @@ import zonate as zn
 from zonate.counts.blocks import Counts
 from zonate.counts.matching import match_genes
 from zonate.counts.summary import summarise
-from zonate.runtime.products import multiply, multiply_transposed
+from zonate.numerics.products import multiply, multiply_transposed
 from zonate.spatial.neighbors import nearest_neighbors
 from zonate.spatial.sampling import sample_patches
 from zonate.spatial.smoothing import build_graph

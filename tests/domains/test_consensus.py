@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 
 import zonate as zn
-from zonate.access import read_tissue
 from zonate.domains.survey import survey
+from zonate.inputs import read_tissue
 
 
 def test_domains_are_found_and_numbered_by_size(tissue, score):

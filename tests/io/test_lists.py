@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import zonate as zn
-from zonate.access import read_tissue
+from zonate.inputs import read_tissue
 from zonate.io import write_h5ad
 from zonate.io.naming import slice_names
 

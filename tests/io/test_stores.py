@@ -12,7 +12,7 @@ from anndata.io import write_elem
 from scipy import sparse
 
 import zonate as zn
-from zonate.access import read_tissue
+from zonate.inputs import read_tissue
 from zonate.io import reading, write_h5ad
 from zonate.io.lazy import LazyMatrix
 

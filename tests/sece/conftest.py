@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import zonate as zn
-from zonate.access import read_tissue
 from zonate.domains import sece
 from zonate.domains.mixture import best_mixture
+from zonate.inputs import read_tissue
 
 
 @pytest.fixture(scope="session")

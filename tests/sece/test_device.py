@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from zonate.access import read_tissue
 from zonate.domains.sece import SeceSettings, backend
 from zonate.domains.sece.attention import train_attention
 from zonate.domains.sece.autoencoder import train_autoencoder
 from zonate.domains.sece.graph import neighbor_table
 from zonate.domains.sece.selection import training_set
+from zonate.inputs import read_tissue
 from zonate.spatial.kernels import gaussian_kernels
 
 

@@ -6,11 +6,11 @@ import torch
 from scipy import sparse
 
 import zonate as zn
-from zonate.access import read_tissue
 from zonate.domains import sece
 from zonate.domains.sece import recipe
 from zonate.domains.sece.attention import GlobalLoss
 from zonate.errors import InputError
+from zonate.inputs import read_tissue
 from zonate.spatial.kernels import gaussian_kernels
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from zonate.counts.blocks import Counts
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
 
 Kind = Literal["counts", "intensities", "log", "scaled"]
 

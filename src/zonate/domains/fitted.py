@@ -7,12 +7,11 @@ import numpy as np
 
 from zonate.counts.matching import match_genes
 from zonate.counts.summary import summarise
-from zonate.domains import published
 from zonate.domains.consensus import recipe
 from zonate.domains.consensus.settings import ConsensusSettings
 from zonate.domains.labelling import Labelling, check_enough_spots, slice_members
 from zonate.domains.novelty import resemblance
-from zonate.domains.sece import SeceSettings
+from zonate.domains.sece import SeceSettings, clustering
 from zonate.domains.survey import has_structure, survey
 from zonate.errors import InputError
 from zonate.runtime.memory import require_memory
@@ -27,7 +26,7 @@ class Fitted:
     """A fitted model. It has one of `consensus` and `sece`."""
 
     consensus: recipe.Consensus | None
-    sece: published.Sece | None
+    sece: clustering.Sece | None
     kind: str
     genes: np.ndarray  # names, the most spatial first
     gene_totals: np.ndarray
@@ -58,7 +57,7 @@ def fit(
             consensus, labelling, evidence = recipe.fit(tissue, found, numbers, settings, rng)
     else:
         found.parts.clear()
-        sece, labelling, evidence = published.fit(tissue, features, numbers, settings, device, rng)
+        sece, labelling, evidence = clustering.fit(tissue, features, numbers, settings, device, rng)
     sizes = [np.bincount(labels[labels >= 0]) for labels in labelling.labels]
     numbering = [np.argsort(np.argsort(-size, kind="stable")) for size in sizes]
     genes, totals = tissue.genes[found.columns], tissue.summary.gene_totals[found.columns]
@@ -83,7 +82,7 @@ def predict(
             labelling = recipe.predict(model.consensus, tissue)
     else:
         assert model.sece is not None
-        labelling = published.predict(model.sece, tissue, features, device)
+        labelling = clustering.predict(model.sece, tissue, features, device)
     structured = model.structure_found and has_structure(tissue, columns[columns >= 0])
     _finish(model, tissue, columns, labelling, structured)
     return labelling, structured

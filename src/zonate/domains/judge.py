@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zonate.domains.mixture import Points
-from zonate.runtime.products import sum_by_label
+from zonate.numerics.products import sum_by_label
 
 
 def _directions(features: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
+from zonate.numerics.products import sum_by_label
 from zonate.runtime.parallel import map_threads
-from zonate.runtime.products import sum_by_label
 
 # Added to the covariance, relative to the mean variance, so that it is never singular.
 _RIDGE = 1e-6

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from zonate.domains.mixture import Points
-from zonate.runtime.products import map_spans
+from zonate.numerics.products import map_spans
 
 _USUAL_QUANTILE = 0.95
 _MOST_SLACK = 6

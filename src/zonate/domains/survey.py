@@ -9,8 +9,8 @@ from zonate.counts.normalise import depth_factors, log_normalise, typical_total
 from zonate.domains.labelling import slice_members
 from zonate.errors import InputError
 from zonate.genes.score import FEWEST_SPOTS, score_test
-from zonate.runtime.jit import kernel
-from zonate.runtime.products import map_spans, multiply_transposed
+from zonate.numerics.jit import kernel
+from zonate.numerics.products import map_spans, multiply_transposed
 from zonate.spatial.sampling import sample_patches
 from zonate.spatial.smoothing import Graph, build_graph
 from zonate.tissue import Tissue

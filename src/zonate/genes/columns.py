@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from zonate.counts.blocks import Counts
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
 
 _GROUP_ENTRIES = 2**26
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from zonate.genes.baseline import Baseline
 from zonate.genes.depth import OUTLIER_FACTOR, OUTLIERS
-from zonate.runtime.jit import kernel
-from zonate.runtime.products import scatter_rows
+from zonate.numerics.jit import kernel
+from zonate.numerics.products import scatter_rows
 
 # Weights treat no spot as shallower than this share of the gene's mean.
 _LEAST_MEAN = np.float32(0.1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from zonate.genes.pyramid import Level
 from zonate.genes.residuals import Scores
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
 
 # No quadratic form in normal variables is more skewed than chi-square(1).
 _CHI_SQUARE_SKEW = np.sqrt(8)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from zonate.runtime.files import atomic_path
+from zonate.files import atomic_path
 
 # Quotes do not stop a spreadsheet from running such a cell; a leading apostrophe does.
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r\n])"

@@ -16,10 +16,10 @@ from anndata.io import write_elem
 from scipy import sparse
 
 from zonate.counts.blocks import block_rows
+from zonate.files import atomic_path
 from zonate.io.annotations import as_text_categories
 from zonate.io.lazy import LazyMatrix
 from zonate.io.naming import made_distinct
-from zonate.runtime.files import atomic_path
 from zonate.runtime.parallel import cluster_client
 from zonate.runtime.progress import track
 

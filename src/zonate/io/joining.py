@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from anndata import AnnData, settings
 
-from zonate.access import find_expression, find_positions, find_slices
-from zonate.access.slices import SLICE_COLUMNS
 from zonate.counts.blocks import Counts
 from zonate.errors import InputError, listing, notify
+from zonate.inputs import find_expression, find_positions, find_slices
+from zonate.inputs.slices import SLICE_COLUMNS
 from zonate.io.annotations import join_obs
 from zonate.io.lazy import stack
 from zonate.io.naming import made_distinct

@@ -9,8 +9,8 @@ import pandas as pd
 from anndata import AnnData, settings
 from anndata.utils import make_index_unique
 
-from zonate.access import find_positions
 from zonate.errors import InputError
+from zonate.inputs import find_positions
 from zonate.io.spatialdata import object_centres, object_table, place_on_shapes
 
 

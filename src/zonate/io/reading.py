@@ -11,10 +11,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from zonate.access import find_positions, find_slices, showing_progress
-from zonate.access.expression import as_counts
-from zonate.access.tissue import check_anndata
 from zonate.errors import InputError, check_choice, check_number, listing, notify
+from zonate.inputs import find_positions, find_slices
+from zonate.inputs.expression import as_counts
+from zonate.inputs.tissue import check_anndata
 from zonate.io.joining import join
 from zonate.io.lazy import LazyMatrix, stack
 from zonate.io.naming import made_distinct, slice_names
@@ -22,6 +22,7 @@ from zonate.io.objects import from_object, tidy
 from zonate.io.platforms.generic import read_pair
 from zonate.io.platforms.recognition import PLATFORMS, needs_positions, read_vendor
 from zonate.io.stored import find_store, matrix_bytes, read_store
+from zonate.progress_bar import showing_progress
 from zonate.runtime.memory import available_bytes
 
 PathLike = str | os.PathLike[str]

@@ -9,11 +9,11 @@ from typing import Any
 from anndata import AnnData
 
 from zonate import datasets, io, tl
-from zonate.access.positions import find_positions
-from zonate.access.slices import find_slices
 from zonate.domains.fitted import check_memory
 from zonate.domains.labelling import check_enough_spots
 from zonate.errors import InputError, notify
+from zonate.inputs.positions import find_positions
+from zonate.inputs.slices import find_slices
 from zonate.model import DomainModel
 from zonate.pipeline.cluster import dask_client
 from zonate.pipeline.console import Display

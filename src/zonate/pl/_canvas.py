@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zonate.access.labels import Labels
 from zonate.pl._panels import UNLABELLED, Panel, grid_shape
 from zonate.pl._style import INK, TEXT, add_colorbar, add_legend, colormap, new_axes, shorten
+from zonate.results.labels import Labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,19 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
-from zonate.access.colors import type_palette
-from zonate.access.gene_names import gene_names
-from zonate.access.labels import (
-    Labels,
-    analyses,
-    find_labels,
-    fit_record,
-    label_colors,
-    required_table,
-)
-from zonate.access.markers import raised_markers
-from zonate.access.spatial_genes import ranked_genes
 from zonate.errors import InputError, check_number
+from zonate.inputs.gene_names import gene_names
 from zonate.pl._panels import UNLABELLED
 from zonate.pl._style import (
     ACCENT,
@@ -31,6 +20,17 @@ from zonate.pl._style import (
     colormap,
     shorten,
 )
+from zonate.results.colors import type_palette
+from zonate.results.labels import (
+    Labels,
+    analyses,
+    find_labels,
+    fit_record,
+    label_colors,
+    required_table,
+)
+from zonate.results.markers import raised_markers
+from zonate.results.spatial_genes import ranked_genes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
-from zonate.access.embedding import embedding_key, find_embedding, umap_key
-from zonate.access.labels import analyses, find_labels, label_colors, required_table
 from zonate.errors import InputError
+from zonate.inputs.embedding import find_embedding
 from zonate.pl._canvas import Canvas
 from zonate.pl._panels import UNLABELLED, Panel
 from zonate.pl._style import INK, TEXT, new_axes, shorten
+from zonate.results.embedding import embedding_key, umap_key
+from zonate.results.labels import analyses, find_labels, label_colors, required_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import find_expression
-from zonate.access.gene_names import find_genes, gene_names
-from zonate.access.labels import Names, find_labels, label_colors, recorded_option
-from zonate.access.spatial_genes import pattern_genes, ranked_genes
 from zonate.counts.normalise import depth_factors, log_normalise
 from zonate.errors import InputError, check_number
+from zonate.inputs import find_expression
+from zonate.inputs.gene_names import find_genes, gene_names
 from zonate.pl._canvas import Canvas
 from zonate.pl._panels import find_panels
 from zonate.pl._style import TEXT, new_axes, shorten
+from zonate.results.labels import Names, find_labels, label_colors, recorded_option
+from zonate.results.spatial_genes import pattern_genes, ranked_genes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ import numpy as np
 from anndata import AnnData
 from scipy.spatial import KDTree
 
-from zonate.access.labels import find_layout, fit_record
 from zonate.errors import InputError, listing
+from zonate.results.labels import find_layout, fit_record
 from zonate.spatial.neighbors import slice_rows
 
 UNLABELLED = "#d4d7dc"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
-from zonate.access.gene_names import find_genes
 from zonate.errors import InputError
+from zonate.inputs.gene_names import find_genes
 from zonate.pl._canvas import Canvas
 from zonate.pl._panels import find_panels, make_panel
 from zonate.pl._style import TEXT, new_axes

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from zonate.access.labels import find_layout, fit_record
-from zonate.access.proportions import domain_proportions
 from zonate.reporting.findings import Findings
 from zonate.reporting.tables import spot_results
+from zonate.results.labels import find_layout, fit_record
+from zonate.results.proportions import domain_proportions
 from zonate.spatial.neighbors import slice_rows
 
 _BINS = 40

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import find_expression
-from zonate.access.gene_names import gene_names
-from zonate.access.labels import (
+from zonate.counts.blocks import Counts
+from zonate.counts.summary import Summary
+from zonate.errors import InputError, notify
+from zonate.inputs import find_expression
+from zonate.inputs.gene_names import gene_names
+from zonate.results.labels import (
     Labels,
     analyses,
     current_table,
@@ -16,10 +19,7 @@ from zonate.access.labels import (
     label_colors,
     recorded_option,
 )
-from zonate.access.markers import raised_markers
-from zonate.counts.blocks import Counts
-from zonate.counts.summary import Summary
-from zonate.errors import InputError, notify
+from zonate.results.markers import raised_markers
 from zonate.tl._markers import marker_table
 
 

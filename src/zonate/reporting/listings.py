@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zonate.access.labels import current_table
-from zonate.access.spatial_genes import pattern_genes, ranked_genes
 from zonate.reporting.findings import Findings
+from zonate.results.labels import current_table
+from zonate.results.spatial_genes import pattern_genes, ranked_genes
 
 _MARKERS_SHOWN = 25
 _MARKER_COLUMNS = ("log2_fold_change", "share_in", "share_out", "qval")

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from zonate.access.spatial_genes import pattern_genes
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors, log_normalise
 from zonate.counts.summary import Kind, Summary
@@ -18,6 +17,7 @@ from zonate.pl._canvas import quantise, value_range
 from zonate.pl._panels import Panel, find_panels, grid_shape
 from zonate.reporting.findings import Findings
 from zonate.reporting.tables import spot_results
+from zonate.results.spatial_genes import pattern_genes
 from zonate.runtime.parallel import map_threads
 
 MOST_SPOTS = 1_000_000

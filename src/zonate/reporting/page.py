@@ -7,16 +7,16 @@ from typing import Any
 
 from anndata import AnnData
 
-from zonate.access import showing_progress
-from zonate.access.tissue import check_anndata
 from zonate.errors import InputError
+from zonate.files import atomic_path
+from zonate.inputs.tissue import check_anndata
 from zonate.pl._panels import UNLABELLED
 from zonate.pl._style import RAMP
+from zonate.progress_bar import showing_progress
 from zonate.reporting import listings, words
 from zonate.reporting.charts import overview
 from zonate.reporting.findings import Findings, gather
 from zonate.reporting.maps import Sheet, gene_maps, lay_out, spot_data
-from zonate.runtime.files import atomic_path
 
 _SCRIPTS = ("util.js", "map.js", "paint.js", "lists.js", "main.js")
 

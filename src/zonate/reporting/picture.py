@@ -4,10 +4,10 @@ import os
 
 from anndata import AnnData
 
-from zonate.access.labels import find_labels, label_colors
+from zonate.files import atomic_path
 from zonate.pl._maps import tissue_canvas
 from zonate.reporting.words import NO_STRUCTURE, lacks_structure
-from zonate.runtime.files import atomic_path
+from zonate.results.labels import find_labels, label_colors
 
 
 def write_picture(adata: AnnData, path: str | os.PathLike[str], key: str = "domain") -> None:

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access.gene_names import gene_names
-from zonate.access.labels import (
+from zonate.errors import notify
+from zonate.inputs.gene_names import gene_names
+from zonate.io import write_csv
+from zonate.results.labels import (
     Labels,
     analyses,
     current_table,
@@ -18,10 +20,8 @@ from zonate.access.labels import (
     find_layout,
     label_colors,
 )
-from zonate.access.proportions import domain_proportions
-from zonate.access.spatial_genes import pattern_genes, ranked_genes
-from zonate.errors import notify
-from zonate.io import write_csv
+from zonate.results.proportions import domain_proportions
+from zonate.results.spatial_genes import pattern_genes, ranked_genes
 from zonate.spatial.neighbors import slice_rows
 
 Tables = Iterator[tuple[str, pd.DataFrame]]

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate._version import __version__
-from zonate.access.labels import analyses, fit_record
+from zonate.results.labels import analyses, fit_record
 
 NO_STRUCTURE = "No spatial structure was found"
 

@@ -1,1 +1,1 @@
-"""How work is run: threads, clusters, memory, progress and safe writing."""
+"""Where work runs and what it may use: threads, clusters, memory and progress."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from zonate.runtime.products import multiply
+from zonate.numerics.products import multiply
 from zonate.spatial.neighbors import nearest_neighbors
 
 _NEIGHBORS = 8

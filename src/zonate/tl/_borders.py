@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access.labels import find_labels, find_layout, store_table
-from zonate.access.tissue import in_place_or_copy
-from zonate.explain.borders import find_borders
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.results.labels import find_labels, find_layout, store_table
+from zonate.spatial.borders import find_borders
 
 
 def borders(

@@ -6,14 +6,15 @@ from anndata import AnnData
 from scipy import sparse
 
 from zonate._version import __version__
-from zonate.access import showing_progress
-from zonate.access.colors import type_palette
-from zonate.access.domains import check_key
-from zonate.access.embedding import embedding_key, find_embedding
-from zonate.access.labels import find_labels, store_table
-from zonate.access.tissue import in_place_or_copy
 from zonate.errors import InputError, check_number, listing
-from zonate.explain.clusters import leiden, make_up, membership
+from zonate.inputs.embedding import find_embedding
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.manifold.clusters import leiden, make_up, membership
+from zonate.progress_bar import showing_progress
+from zonate.results.colors import type_palette
+from zonate.results.domains import check_key
+from zonate.results.embedding import embedding_key
+from zonate.results.labels import find_labels, store_table
 from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import read_tissue, showing_progress
-from zonate.access.gene_names import find_genes, gene_names
-from zonate.access.tissue import in_place_or_copy
 from zonate.domains import sece
 from zonate.errors import InputError, check_choice
+from zonate.inputs import read_tissue
+from zonate.inputs.gene_names import find_genes, gene_names
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.progress_bar import showing_progress
 from zonate.runtime.memory import require_memory
 
 _SETTINGS = (

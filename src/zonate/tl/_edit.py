@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import find_expression
-from zonate.access.colors import palette
-from zonate.access.embedding import find_embedding
-from zonate.access.labels import (
+from zonate.errors import InputError, notify
+from zonate.inputs import find_expression
+from zonate.inputs.embedding import find_embedding
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.results.colors import palette
+from zonate.results.labels import (
     Labels,
     Names,
     analyses,
@@ -21,9 +23,7 @@ from zonate.access.labels import (
     label_colors,
     recorded_option,
 )
-from zonate.access.proportions import domain_proportions
-from zonate.access.tissue import in_place_or_copy
-from zonate.errors import InputError, notify
+from zonate.results.proportions import domain_proportions
 from zonate.runtime.memory import require_memory
 from zonate.tl._borders import borders
 from zonate.tl._cell_types import composition

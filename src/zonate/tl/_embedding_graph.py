@@ -3,9 +3,9 @@
 import numpy as np
 from anndata import AnnData
 
-from zonate.access.embedding import find_embedding
 from zonate.errors import InputError, check_number
-from zonate.explain.graph import Graph, build_graph, sample_rows
+from zonate.inputs.embedding import find_embedding
+from zonate.manifold.graph import Graph, build_graph, sample_rows
 from zonate.runtime.memory import require_memory
 
 MAX_SPOTS = 30_000

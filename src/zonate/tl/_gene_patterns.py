@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import read_tissue, showing_progress
-from zonate.access.tissue import check_anndata
 from zonate.errors import InputError, check_number, notify
 from zonate.genes.patterns import find_patterns
+from zonate.inputs import read_tissue
+from zonate.inputs.tissue import check_anndata
+from zonate.progress_bar import showing_progress
 from zonate.tl._spatial_genes import flag_name
 
 _MOST_ASKED = 200

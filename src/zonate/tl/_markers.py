@@ -4,10 +4,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import find_expression, showing_progress
-from zonate.access.domains import check_key
-from zonate.access.gene_names import gene_names
-from zonate.access.labels import (
+from zonate.counts.blocks import Counts
+from zonate.counts.summary import Summary
+from zonate.errors import InputError
+from zonate.inputs import find_expression
+from zonate.inputs.gene_names import gene_names
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.markers.wilcoxon import marker_statistics
+from zonate.progress_bar import showing_progress
+from zonate.results.domains import check_key
+from zonate.results.labels import (
     Labels,
     Names,
     analyses,
@@ -16,11 +22,6 @@ from zonate.access.labels import (
     recorded_option,
     store_table,
 )
-from zonate.access.tissue import in_place_or_copy
-from zonate.counts.blocks import Counts
-from zonate.counts.summary import Summary
-from zonate.errors import InputError
-from zonate.explain.markers import marker_statistics
 
 
 @showing_progress()

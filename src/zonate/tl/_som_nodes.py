@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import read_tissue, showing_progress
 from zonate.genes.som import fit_map
 from zonate.genes.somde import NodeExpression, SomdeSettings
+from zonate.inputs import read_tissue
+from zonate.progress_bar import showing_progress
 from zonate.runtime.memory import require_memory
 from zonate.spatial.neighbors import slice_rows
 

@@ -7,14 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
-from zonate.access import read_tissue, showing_progress
-from zonate.access.tissue import check_anndata
 from zonate.counts.blocks import Counts
 from zonate.errors import InputError, check_choice, check_number, notify
 from zonate.genes.evidence import Evidence, q_values
 from zonate.genes.score import FEWEST_SPOTS, score_test
 from zonate.genes.slices import over_slices
 from zonate.genes.somde import FEWEST_NODES, SomdeSettings, somde_test
+from zonate.inputs import read_tissue
+from zonate.inputs.tissue import check_anndata
+from zonate.progress_bar import showing_progress
 from zonate.tissue import Tissue
 from zonate.tl._gene_covariates import read_covariate, read_depth
 

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.access import showing_progress
-from zonate.access.embedding import embedding_key
-from zonate.access.labels import Names, find_labels, store_table
-from zonate.access.tissue import in_place_or_copy
 from zonate.errors import InputError
-from zonate.explain.trajectory import paga, pseudotime
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.manifold.trajectory import paga, pseudotime
+from zonate.progress_bar import showing_progress
+from zonate.results.embedding import embedding_key
+from zonate.results.labels import Names, find_labels, store_table
 from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
 
 

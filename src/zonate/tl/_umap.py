@@ -4,12 +4,12 @@ import numpy as np
 from anndata import AnnData
 
 from zonate._version import __version__
-from zonate.access import showing_progress
-from zonate.access.domains import check_key
-from zonate.access.embedding import embedding_key, umap_key
-from zonate.access.tissue import in_place_or_copy
 from zonate.errors import check_number
-from zonate.explain.layout import umap_layout
+from zonate.inputs.tissue import in_place_or_copy
+from zonate.manifold.umap import umap_layout
+from zonate.progress_bar import showing_progress
+from zonate.results.domains import check_key
+from zonate.results.embedding import embedding_key, umap_key
 from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
 
 

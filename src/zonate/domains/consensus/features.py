@@ -14,7 +14,7 @@ from zonate.counts.matching import match_genes
 from zonate.counts.normalise import depth_factors, log_normalise
 from zonate.counts.summary import Kind
 from zonate.domains.survey import Part, Survey
-from zonate.runtime.products import multiply, multiply_transposed
+from zonate.numerics.products import multiply, multiply_transposed
 from zonate.tissue import Tissue
 
 N_VIEWS = 3

@@ -3,8 +3,8 @@
 import numpy as np
 
 from zonate.domains.mixture import Mixture
-from zonate.runtime.jit import kernel
-from zonate.runtime.products import map_spans, sum_by_label
+from zonate.numerics.jit import kernel
+from zonate.numerics.products import map_spans, sum_by_label
 from zonate.spatial.smoothing import Graph
 
 _ROUNDS, _STEPS = 4, 2

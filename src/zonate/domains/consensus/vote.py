@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from zonate.domains.consensus.pool import Fit
-from zonate.runtime.jit import kernel
-from zonate.runtime.products import map_spans
+from zonate.numerics.jit import kernel
+from zonate.numerics.products import map_spans
 
 _STARTS, _STEPS = 3, 15
 _SMALL_SHARE, _MOST_WEIGHT = 0.04, 40

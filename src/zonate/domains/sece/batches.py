@@ -8,7 +8,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from zonate.runtime.jit import kernel
+from zonate.numerics.jit import kernel
 
 
 class SparseRows(NamedTuple):

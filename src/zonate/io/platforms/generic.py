@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 from anndata import AnnData
 
-from zonate.access.positions import AXIS_COLUMNS
 from zonate.errors import InputError, listing
+from zonate.inputs.positions import AXIS_COLUMNS
 from zonate.io.assembly import Expression, match_ids, place
 from zonate.io.platforms.tenx import read_matrix
 from zonate.io.tables.dense import ID_COLUMNS, UNNAMED_COLUMNS, Grid, read_grid

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from zonate.access.positions import axis_columns
 from zonate.errors import InputError, listing
+from zonate.inputs.positions import axis_columns
 from zonate.io.faults import blaming
 from zonate.io.tables.layout import find_layout
 from zonate.io.tables.numbers import blank_to_null, is_number, to_numbers, to_text

@@ -1,1 +1,0 @@
-"""From labels to biology: markers, borders, clusters, layouts and trajectories."""

@@ -1,0 +1,1 @@
+"""The neighbour graph of an embedding, and its clusters, layout and trajectories."""

@@ -1,0 +1,1 @@
+"""The genes that tell domains apart."""

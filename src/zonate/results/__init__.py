@@ -1,0 +1,1 @@
+"""The one owner of what Zonate writes into an AnnData object."""

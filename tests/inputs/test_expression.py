@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from anndata import AnnData
+
+from zonate import InputError
+from zonate.inputs import find_expression, read_tissue
+
+
+def with_x(tissue, values):
+    return AnnData(values, var=tissue.var, obsm=dict(tissue.obsm))
+
+
+def scaled(tissue):
+    logs = np.log1p(tissue.X.toarray())
+    return (logs - logs.mean(axis=0)) / logs.std(axis=0)
+
+
+def test_counts_in_x_are_used_without_a_word(tissue, caplog):
+    tissue.layers["counts"] = tissue.X * 2
+    assert find_expression(tissue, None)[2] == "X" and not caplog.text
+
+
+@pytest.mark.parametrize("name", ["counts", "Raw_Counts"])
+def test_counts_are_found_in_a_layer(tissue, name, caplog):
+    adata = with_x(tissue, tissue.X.log1p())
+    adata.layers[name] = tissue.X.tocsc()
+    counts, summary, source = find_expression(adata, None)
+    assert (counts.load() != tissue.X).nnz == 0 and summary.kind == "counts"
+    assert source == f"layers[{name!r}]" and source in caplog.text
+
+
+def test_counts_in_raw_are_cut_to_the_genes_of_x(tissue):
+    adata = with_x(tissue, scaled(tissue))
+    adata.raw = tissue
+    counts, _, source = find_expression(adata[100:, [7, 3, 50]], None)
+    assert source == "raw" and (counts.load() != tissue.X[100:][:, [7, 3, 50]]).nnz == 0
+
+
+def test_gaps_in_x_matter_only_without_counts_elsewhere(tissue):
+    adata = with_x(tissue, scaled(tissue))
+    adata.X[:, 0] = np.nan
+    with pytest.raises(InputError, match="missing or infinite values in 1,500 spots"):
+        find_expression(adata, None)
+    adata.layers["counts"] = tissue.X
+    assert find_expression(adata, None)[1].kind == "counts"
+
+
+def test_without_counts_logs_are_preferred_and_count_models_refuse(tissue, caplog):
+    adata = with_x(tissue, scaled(tissue))
+    assert read_tissue(adata)[1].kind == "scaled"
+    adata.raw = with_x(tissue, tissue.X.log1p())
+    origin = read_tissue(adata)[1]
+    assert (origin.source, origin.kind) == ("raw", "log") and "No counts" in caplog.text
+    with pytest.raises(InputError, match="models raw counts"):
+        origin.require_counts("SECE", "consensus")
+
+
+@pytest.mark.parametrize(("factor", "message"), [(-1, "negative counts"), (0, "only zeros")])
+def test_unusable_matrices_are_refused(tissue, factor, message):
+    with pytest.raises(InputError, match=message):
+        find_expression(with_x(tissue, tissue.X * factor), None)
+
+
+def test_a_missing_layer_lists_the_others(tissue):
+    tissue.layers["umi"] = tissue.X
+    with pytest.raises(InputError, match=r"the layers are 'umi'\."):
+        find_expression(tissue, "counts")
