@@ -2,20 +2,54 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
 
 _logger = logging.getLogger("zonate")
 
 
+@dataclass(frozen=True)
+class Option:
+    """An option that a message names. Python shows it as a keyword, and the commands as a flag."""
+
+    name: str
+    value: object = None
+    bare: bool = False  # as a word of the sentence, without "="
+
+    def __str__(self) -> str:
+        if self.bare:
+            return self.name
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"
+
+
+class Message:
+    """Text and the options within it, kept apart so that each interface can spell them its way."""
+
+    def __init__(self, *parts: "str | Option | Message") -> None:
+        self.parts: list[str | Option] = []
+        for part in parts:
+            self.parts += part.parts if isinstance(part, Message) else [part]
+
+    def spelled(self, spell: Callable[[Option], str]) -> str:
+        return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
+
+    def __str__(self) -> str:
+        return self.spelled(str)
+
+
 class InputError(ValueError):
     """Data or settings that Zonate cannot use. The message names the cause and the remedy."""
 
+    def __init__(self, *parts: str | Option | Message) -> None:
+        self.message = Message(*parts)
+        super().__init__(str(self.message))
 
-def notify(message: str) -> None:
+
+def notify(*parts: str | Option | Message) -> None:
     """Tell the user about a choice made for them. Python shows it unless logging is set up."""
-    _logger.warning(message)
+    _logger.warning(Message(*parts))
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
@@ -26,7 +60,10 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} is {value!r}; choose one of {listing(choices, len(choices))}.")
+        raise InputError(
+            Option(name, bare=True),
+            f" is {value!r}; choose one of {listing(choices, len(choices))}.",
+        )
 
 
 def check_number(
@@ -38,4 +75,6 @@ def check_number(
         if fits and (isinstance(value, Integral) or not whole):
             return
     span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-    raise InputError(f"{name} is {value!r}; give a {'whole ' * whole}number {span}.")
+    raise InputError(
+        Option(name, bare=True), f" is {value!r}; give a {'whole ' * whole}number {span}."
+    )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from zonate.errors import InputError
+from zonate.errors import InputError, Option
 
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -22,9 +22,10 @@ def available_bytes() -> int:
     return max(min(room), 0)
 
 
-def require_memory(n_bytes: float, job: str, remedy: str) -> None:
+def require_memory(n_bytes: float, job: str, *remedy: str | Option) -> None:
     if n_bytes > (free := available_bytes()):
         raise InputError(
             f"{job} needs about {n_bytes / 1e9:.1f} GB of memory, "
-            f"but {free / 1e9:.1f} GB is free. {remedy}"
+            f"but {free / 1e9:.1f} GB is free. ",
+            *remedy,
         )
