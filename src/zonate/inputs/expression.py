@@ -9,7 +9,7 @@ from scipy import sparse
 
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary, summarise
-from zonate.errors import InputError, listing, notify
+from zonate.errors import InputError, Option, listing, notify
 
 _COUNT_LAYERS = ("counts", "count", "raw_counts", "raw_count", "raw", "umi", "umis")
 _KIND_WORDS = {"log": "log-normalised values", "scaled": "scaled values"}
@@ -44,7 +44,9 @@ def find_expression(
     if faults:
         raise faults[0]
     if not usable:
-        raise InputError(f"X is empty; choose a layer from {_layer_names(adata)} with layer=.")
+        raise InputError(
+            f"X is empty; choose a layer from {_layer_names(adata)} with ", Option("layer"), "."
+        )
     # Scaling forgets which genes are well expressed, so anything else is better.
     counts, summary, source = min(usable, key=lambda found: found[1].kind == "scaled")
     words = _KIND_WORDS.get(summary.kind, summary.kind)
@@ -97,5 +99,7 @@ def _checked_summary(counts: Counts, source: str) -> Summary:
             f"{source} has negative counts (down to {summary.smallest:g}); give the raw counts."
         )
     if not summary.gene_spots.any():
-        raise InputError(f"{source} holds only zeros; choose the counts with layer=.")
+        raise InputError(
+            f"{source} holds only zeros; choose the counts with ", Option("layer"), "."
+        )
     return summary

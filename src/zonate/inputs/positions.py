@@ -1,5 +1,6 @@
 """Find each spot's position in an AnnData object."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from zonate.errors import InputError, listing, notify
+from zonate.errors import InputError, Option, listing, notify
 
 # Lower-case column names of x and y, whole-slide coordinates first.
 AXIS_COLUMNS = (
@@ -27,6 +28,7 @@ AXIS_COLUMNS = (
 )
 # Where squidpy and spatialdata-io put CosMx positions on the whole slide.
 _WHOLE_SLIDE_KEYS = ("spatial_fov", "global")
+_FIELD = re.compile(r"(?i)(fov|field|field.?of.?view|tile).?(id|name|label|index|number|num|no)?s?")
 
 
 def find_positions(adata: AnnData, spatial_key: str = "spatial") -> np.ndarray:
@@ -71,7 +73,7 @@ def _checked(adata: AnnData, source: str, values: Any) -> np.ndarray:
 
 def _whole_slide(adata: AnnData) -> tuple[str, Any] | None:
     """Where an object with fields of view keeps positions on the whole slide, if anywhere."""
-    if _field_column(adata) is None:
+    if field_column(adata) is None:
         return None
     for key in _WHOLE_SLIDE_KEYS:
         if key in adata.obsm:
@@ -82,13 +84,14 @@ def _whole_slide(adata: AnnData) -> tuple[str, Any] | None:
     return None
 
 
-def _field_column(adata: AnnData) -> Any:
-    return next((name for name in adata.obs if str(name).lower() == "fov"), None)
+def field_column(adata: AnnData) -> Any:
+    """The `obs` column that names each spot's field of view, or None."""
+    return next((name for name in adata.obs if _FIELD.fullmatch(str(name).strip())), None)
 
 
 def _fields_are_stacked(adata: AnnData, positions: np.ndarray) -> bool:
     """Side by side, fields account for most of the spread of the positions."""
-    fields = pd.factorize(adata.obs[_field_column(adata)], use_na_sentinel=False)[0]
+    fields = pd.factorize(adata.obs[field_column(adata)], use_na_sentinel=False)[0]
     centred, sizes = positions - positions.mean(axis=0), np.bincount(fields)
     between = sum((np.bincount(fields, axis) ** 2 / sizes).sum() for axis in centred.T)
     return len(sizes) > 1 and between < 0.5 * np.square(centred).sum()
@@ -106,7 +109,9 @@ def _locate(adata: AnnData, key: str) -> tuple[str, Any]:
     if key not in adata.obsm:
         raise InputError(
             f"No positions were found: obsm has no {key!r} (it has {listing(adata.obsm)}). "
-            "Put x and y in obsm['spatial'], or name their entry with spatial_key=."
+            "Put x and y in obsm['spatial'], or name their entry with ",
+            Option("spatial_key"),
+            ".",
         )
     values = adata.obsm[key]
     if isinstance(values, pd.DataFrame):

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.errors import InputError, listing, notify
+from zonate.arrays import Ints
+from zonate.errors import InputError, Option, listing, notify
+from zonate.inputs.positions import field_column
 from zonate.spatial.neighbors import nearest_neighbors
 from zonate.spatial.sampling import sample_patches
 
@@ -52,6 +54,15 @@ def find_slices(
     return codes, [str(name) for name in column.categories], library_key
 
 
+def find_fields(adata: AnnData) -> Ints | None:
+    """Each spot's field of view as a code from 0, or None if `obs` names none.
+
+    Slices may each have a field 1, so pair these codes with the slices' own.
+    """
+    column = field_column(adata)
+    return None if column is None else _codes(adata, column).astype(np.int32)
+
+
 def _stacked_column(adata: AnnData, positions: np.ndarray) -> str | None:
     columns = {str(name).lower(): name for name in adata.obs.columns}
     found = [columns[name] for name in (*SLICE_COLUMNS, *_GROUP_COLUMNS) if name in columns]
@@ -65,13 +76,17 @@ def _stacked_column(adata: AnnData, positions: np.ndarray) -> str | None:
         if not _stacked(adata, others, positions, _codes(adata, name)):
             notify(
                 f"The groups in obs[{name!r}] lie on top of each other, so each is treated as a "
-                "slice of its own. Set library_key to choose another column."
+                "slice of its own. Set ",
+                Option("library_key", bare=True),
+                " to choose another column.",
             )
             return name
     if stacked:
         raise InputError(
             f"The groups in the obs columns {listing(stacked)} lie on top of each other, and no "
-            "one column tells them apart. Combine them in a new column, and name it as library_key."
+            "one column tells them apart. Combine them in a new column, and name it as ",
+            Option("library_key", bare=True),
+            ".",
         )
     return None
 

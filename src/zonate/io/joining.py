@@ -53,7 +53,7 @@ def join(
         try:
             inputs.append(_take(name, adata, own_layer, spatial_key, own_key))
         except InputError as error:
-            raise InputError(f"In {name}: {error}") from error
+            raise InputError(f"In {name}: ", error.message) from error
     for option, value, found in (("layer", layer, has_layer), ("column", library_key, has_key)):
         if value is not None and not found:
             raise InputError(f"No input has the {option} {value!r}; check its name.")

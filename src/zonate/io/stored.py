@@ -10,7 +10,7 @@ import h5py
 from anndata import AnnData
 from anndata.io import read_elem
 
-from zonate.errors import InputError, listing
+from zonate.errors import InputError, Option, listing
 from zonate.io.lazy import LazyMatrix, Part, Stored, open_store, stamp
 from zonate.io.spatialdata import place_on_shapes, stored_centres, stored_table
 from zonate.runtime.memory import require_memory
@@ -45,8 +45,8 @@ def read_store(path: Path, *, lazy: bool) -> AnnData:
         keys = _matrix_keys(root)
         left = [key for key in keys if lazy and _is_by_rows(root[key])]
         loaded = [key for key in (*keys, *_ANNOTATIONS) if key in root and key not in left]
-        remedy = "Read it with lazy=True, which needs the matrices stored as CSR or dense, not CSC."
-        require_memory(sum(_n_bytes(root[key]) for key in loaded), f"Reading {path}", remedy)
+        remedy = "Read it with ", Option("lazy", True), ", which needs CSR or dense matrices."
+        require_memory(sum(_n_bytes(root[key]) for key in loaded), f"Reading {path}", *remedy)
         if path.is_file() and "encoding-type" not in root.attrs:
             return anndata.read_h5ad(path)  # only anndata knows the layouts before version 0.8
         matrices = {
