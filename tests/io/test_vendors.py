@@ -125,6 +125,20 @@ def test_xenium_ids_of_any_type_and_indices_stored_as_floats(sample, tmp_path, s
     assert adata.uns["zonate"] == {"platform": "xenium", "unit": "µm"}
 
 
+def test_xenium_sums_its_negative_controls_and_nothing_else(sample, tmp_path):
+    sample.write_h5(tmp_path / "cell_feature_matrix.h5")
+    kinds = ["Deprecated Codeword", "Gene Expression", "Negative Control Probe"]
+    with h5py.File(tmp_path / "cell_feature_matrix.h5", "r+") as file:
+        del file["matrix/features/feature_type"]
+        kinds += ["Unassigned Codeword", "Negative Control Codeword"]
+        file["matrix/features/feature_type"] = np.array(kinds, "S")
+    sample.positions[1:].to_csv(tmp_path / "cells.csv", index_label="cell_id")
+    adata = zn.read(tmp_path)
+    assert list(adata.var_names) == ["Actb"] and adata.uns["zonate"]["n_controls"] == 3
+    expected = sample.counts.loc[adata.obs_names].iloc[:, 1:].sum(axis=1)
+    np.testing.assert_array_equal(adata.obs["control_counts"], expected)
+
+
 @pytest.mark.parametrize("id_name", ["EntityID", ""])
 def test_merscope_ids_stay_exact_and_blanks_go(sample, tmp_path, id_name):
     ids = {spot: str(10**30 + i) for i, spot in enumerate(sample.counts.index)}
@@ -135,6 +149,7 @@ def test_merscope_ids_stay_exact_and_blanks_go(sample, tmp_path, id_name):
     adata = zn.read(tmp_path)
     sample.check(adata)
     assert list(adata.obs_names) == list(ids.values()) and set(adata.obs["fov"]) == {7}
+    assert set(adata.obs["control_counts"]) == {6} and adata.uns["zonate"]["n_controls"] == 3
 
 
 def test_cosmx_cells_are_keyed_by_field_and_placed_on_the_whole_slide(sample, tmp_path):

@@ -14,12 +14,17 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from zonate.arrays import Bools, Float32
 from zonate.errors import InputError, listing, notify
-from zonate.io.tables.dense import CONTROL_PROBE
 from zonate.io.tables.spots import SpotTable
 
 # More spots than this without a position means that the files do not belong together.
 MOST_UNPLACED = 0.05
+_CONTROL = (
+    r"(?i)blank([-_. ]?\d+)?$|(negprb|negative|systemcontrol|falsecode)[-_. ]?\d+$"
+    r"|negcontrol|unassignedcodeword"
+)
+_CONTROL_KIND = "(?i)negative control|(blank|unassigned) codeword"
 _NOT_A_GENE = r"(?i)((grand )?total|sum|total_counts|nCount_RNA)?$"
 _DATE = r"(?i)\d\d?-(mar|sep|oct|dec)(-\d+)?$|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d+$"
 
@@ -33,11 +38,15 @@ class Expression:
     spots: pa.ChunkedArray
     genes: pd.Index
     gene_ids: pd.Index | None = None
+    control_counts: Float32 | None = None  # each spot's sum over the control probes
+    n_controls: int = 0
 
-    def keep_spots(self, kept: np.ndarray) -> "Expression":
+    def keep_spots(self, kept: Bools) -> "Expression":
         if kept.all():
             return self
-        return replace(self, matrix=self.matrix[kept], spots=self.spots.filter(kept))
+        controls = None if self.control_counts is None else self.control_counts[kept]
+        spots = self.spots.filter(kept)
+        return replace(self, matrix=self.matrix[kept], spots=spots, control_counts=controls)
 
     def keep_genes(self, kept: np.ndarray) -> "Expression":
         if kept.all():
@@ -50,8 +59,17 @@ class Expression:
         ids = None if self.gene_ids is None else self.gene_ids[kept]
         return replace(self, matrix=self.matrix[:, kept], genes=self.genes[kept], gene_ids=ids)
 
-    def without_controls(self) -> "Expression":
-        return self.keep_genes(~_named(self.genes, CONTROL_PROBE))
+    def without_controls(self, kinds: pd.Index | None = None) -> "Expression":
+        """Genes alone, with the control probes summed. `kinds` are 10x's feature types."""
+        is_control = _named(self.genes, _CONTROL)
+        # Deprecated codewords may be real transcripts, so they say nothing of the noise.
+        is_gene = ~is_control & ~_named(self.genes, "(?i)deprecatedcodeword")
+        if kinds is not None:
+            is_control |= _named(kinds, _CONTROL_KIND)
+            is_gene &= kinds == "Gene Expression"
+        sums = self.matrix @ is_control.astype(np.float32) if is_control.any() else None
+        genes = self.keep_genes(is_gene)
+        return replace(genes, control_counts=sums, n_controls=int(is_control.sum()))
 
 
 def match_ids(wanted: pa.ChunkedArray, known: pa.ChunkedArray) -> np.ndarray:
@@ -120,6 +138,8 @@ def build(
         )
     names = pd.Index(counts.spots.to_numpy())
     obs = pd.DataFrame(index=names) if obs is None else obs.set_axis(names)
+    if counts.n_controls:
+        obs["control_counts"], facts["n_controls"] = counts.control_counts, counts.n_controls
     var = pd.DataFrame(index=make_index_unique(counts.genes))
     if counts.gene_ids is not None:
         var["gene_ids"] = counts.gene_ids

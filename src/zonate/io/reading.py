@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from zonate.errors import InputError, check_choice, check_number, listing, notify
+from zonate.errors import InputError, Option, check_choice, check_number, listing, notify
 from zonate.inputs import find_positions, find_slices
 from zonate.inputs.expression import as_counts
 from zonate.inputs.tissue import check_anndata
@@ -86,7 +86,9 @@ def read(
         check_choice("platform", platform, PLATFORMS)
     bin_size = _checked_bin_size(bin_size)
     if lazy not in (None, True, False, "dask"):
-        raise InputError(f"lazy is {lazy!r}; choose None, True, False or 'dask'.")
+        raise InputError(
+            Option("lazy", bare=True), f" is {lazy!r}; choose None, True, False or 'dask'."
+        )
     if lazy == "dask" and find_spec("dask") is None:
         raise InputError('Dask is not installed; install it from a clone: pip install ".[dask]".')
     listed = isinstance(path, Iterable) and not isinstance(path, str | bytes | AnnData)
@@ -102,7 +104,9 @@ def read(
         if isinstance(given, Path) and not store and not table:
             return read_vendor(given, platform, bin_size)
         if bin_size is not None:
-            raise InputError(f"{names[i]} has no choice of bins; leave bin_size out.")
+            raise InputError(
+                f"{names[i]} has no choice of bins; leave ", Option("bin_size", bare=True), " out."
+            )
         if table:
             adata = read_pair(given, table)
         else:
@@ -131,7 +135,9 @@ def read(
 def _checked_bin_size(bin_size: Any) -> int | str | None:
     if isinstance(bin_size, str) and not bin_size.isdecimal():
         if bin_size != "cells":
-            raise InputError(f"bin_size is {bin_size!r}; give a whole number, or 'cells'.")
+            raise InputError(
+                Option("bin_size", bare=True), f" is {bin_size!r}; give a whole number, or 'cells'."
+            )
         return bin_size
     if bin_size is None:
         return None
@@ -192,7 +198,11 @@ def _is_lazy(given: Any) -> bool:
 def _too_large(stores: list[Path]) -> bool:
     n_bytes = sum(map(matrix_bytes, stores))
     if large := n_bytes > min(LAZY_ABOVE_BYTES, available_bytes() / 4):
-        notify(f"Leaving {n_bytes / 1e9:.1f} GB of counts on disk; lazy=False would load them.")
+        notify(
+            f"Leaving {n_bytes / 1e9:.1f} GB of counts on disk; ",
+            Option("lazy", False),
+            " would load them.",
+        )
     return large
 
 

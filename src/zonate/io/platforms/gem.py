@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from zonate.errors import InputError, listing, notify
+from zonate.errors import InputError, Option, listing, notify
 from zonate.io.assembly import Expression
 from zonate.io.platforms.molecules import Tally, add_up, bin_keys, bin_places, tally
 from zonate.io.tables.layout import Layout, find_layout
@@ -91,7 +91,9 @@ def _choose_size(layout: Layout, wanted: int | str | None, usual: int) -> tuple[
     # Tools disagree on the unit of binned coordinates, so such bins are never binned again.
     if wanted not in (None, stored):
         raise InputError(
-            f"{layout.path} is binned already, at {stored}; give that bin_size, or the bin1 file."
+            f"{layout.path} is binned already, at {stored}; give that ",
+            Option("bin_size", bare=True),
+            ", or the bin1 file.",
         )
     return stored, 1
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from anndata import AnnData
 
-from zonate.errors import InputError, listing
+from zonate.errors import InputError, Option, listing
 from zonate.io.finding import Source, contents, find_source
 from zonate.io.platforms import cosmx, merscope, slideseq, stereoseq, visium, visium_hd, xenium
 from zonate.io.platforms.tenx import MTX
@@ -31,7 +31,11 @@ def read_vendor(path: Path, platform: str | None, bin_size: int | str | None) ->
     if platform == "visium_hd":
         return visium_hd.read(source)
     if bin_size is not None:
-        raise InputError(f"{path} is {platform} output with no choice of bins; leave bin_size out.")
+        raise InputError(
+            f"{path} is {platform} output with no choice of bins; leave ",
+            Option("bin_size", bare=True),
+            " out.",
+        )
     return _BY_NAME[platform].read(source)
 
 
@@ -42,7 +46,11 @@ def _recognise(path: Path, platform: str | None, bin_size: int | str | None) -> 
         if "visium_hd" in found or "xenium" in found:
             found.pop("visium", None)  # they hold matrices that are laid out as Visium's
         if len(found) > 1:
-            raise InputError(f"{place} holds output of {listing(found)}; choose one with platform.")
+            raise InputError(
+                f"{place} holds output of {listing(found)}; choose one with ",
+                Option("platform", bare=True),
+                ".",
+            )
         if found:
             return found.popitem()
     if path.is_file():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from anndata import AnnData
 
-from zonate.errors import InputError, listing, notify
+from zonate.errors import InputError, Option, listing, notify
 from zonate.io.assembly import build
 from zonate.io.finding import Source, contents
 from zonate.io.platforms.gef import read_gef
@@ -37,7 +37,11 @@ def read(source: Source, bin_size: int | str | None) -> AnnData:
     reader = read_gef if source.path.suffix.lower() == ".gef" else read_gem
     counts, positions, used = reader(source.path, bin_size, USUAL_NANOBALLS)
     if bin_size is None and used != "cells":
-        notify(f"Reading {source.path} in bins of {used} nanoballs; choose another with bin_size.")
+        notify(
+            f"Reading {source.path} in bins of {used} nanoballs; choose another with ",
+            Option("bin_size", bare=True),
+            ".",
+        )
     return build(counts, positions, platform="stereoseq", unit="nanoball", bin_size=used)
 
 

@@ -37,9 +37,7 @@ def read_matrix(path: Path) -> Expression:
         counts, kinds = _read_mtx(source)
     else:
         raise InputError(f"{path} holds no {MTX.example}; copy the whole folder again.")
-    if kinds is not None:
-        counts = counts.keep_genes(np.asarray(kinds == "Gene Expression"))
-    return counts.without_controls()
+    return counts.without_controls(kinds)
 
 
 def _read_hdf5(path: Path) -> tuple[Expression, pd.Index | None]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from anndata import AnnData
 
-from zonate.errors import InputError, listing, notify
+from zonate.errors import InputError, Option, listing, notify
 from zonate.io.assembly import place
 from zonate.io.faults import blaming
 from zonate.io.finding import Name, Source, contents, find_source
@@ -40,9 +40,15 @@ def find(path: Path, bin_size: int | str | None) -> Source | None:
     if bin_size is None:
         bin_size = min(sizes, key=lambda size: (abs(size - USUAL_MICRONS), -size))
         if cells or len(sizes) > 1:
-            notify(f"Reading the {bin_size} µm bins of {path}; bin_size can be {offered}.")
+            notify(
+                f"Reading the {bin_size} µm bins of {path}; ",
+                Option("bin_size", bare=True),
+                f" can be {offered}.",
+            )
     if bin_size not in choices:
-        raise InputError(f"{path} has no output for bin_size={bin_size!r}; choose from {offered}.")
+        raise InputError(
+            f"{path} has no output for ", Option("bin_size", bin_size), f"; choose from {offered}."
+        )
     if (source := find_source(choices[bin_size], visium.COUNTS)) is None:
         raise InputError(f"{choices[bin_size]} holds no {visium.COUNTS[0].example}; copy it there.")
     return source

@@ -24,10 +24,6 @@ ID_COLUMNS = (
     *("entityid", "barcode", "barcodes", "cell", "cell_id", "cellid", "spot", "spot_id", "bead"),
     *("id", "gene", "gene_id"),
 )
-CONTROL_PROBE = re.compile(
-    r"(?i)blank([-_. ]?\d+)?$|(negprb|negative|systemcontrol|falsecode)[-_. ]?\d+$"
-    r"|negcontrol|(unassigned|deprecated)codeword"
-)
 _BATCH_CELLS = 2**23
 
 _Piece = tuple[list[pa.ChunkedArray], sparse.csr_matrix]
@@ -41,10 +37,7 @@ class Grid:
 
 
 def read_grid(path: Path, label_names: Collection[str] = ()) -> Grid:
-    """Columns of text, those in `label_names` and usually the first one label the rows.
-
-    Columns of control probes in a text file are passed over, which saves parsing them.
-    """
+    """Columns of text, those in `label_names` and usually the first one label the rows."""
     label_names = {*UNNAMED_COLUMNS, *ID_COLUMNS, *label_names}
     reader = _read_parquet if path.suffix.lower() == ".parquet" else _read_text
     with blaming(path):
@@ -75,7 +68,7 @@ def _read_text(path: Path, label_names: set[str]) -> tuple[list[str], list[str],
     labels = [i for i in columns if names[i].lower() in label_names or is_text(i)]
     if columns[0] not in labels and columns[-1] not in labels:
         labels.insert(0, columns[0])
-    counted = [i for i in columns if i not in labels and not CONTROL_PROBE.match(names[i])]
+    counted = [i for i in columns if i not in labels]
     # Whole numbers parse faster, and a 1.234 among them is then looked into.
     fields = {row[i] for row in layout.sample for i in counted}
     whole = all(field.isdigit() or re.match(GROUPED, field) for field in fields)
