@@ -4,13 +4,16 @@ import torch
 from scipy.spatial.distance import cdist
 from torch.nn.functional import elu, leaky_relu
 
-from zonate.domains.sece import SeceSettings, attention
-from zonate.domains.sece.attention import GlobalLoss, apply_attention, attention_layer
-from zonate.domains.sece.graph import Graph, neighbor_table
+from zonate.domains.sece import SeceSettings
+from zonate.domains.sece.attention import (
+    apply_attention,
+    attention_layer,
+    global_gradient,
+    spot_scores,
+)
+from zonate.domains.sece.graph import neighbor_table
 from zonate.errors import InputError
 from zonate.spatial.kernels import gaussian_kernels
-
-CPU = torch.device("cpu")
 
 
 def dense_kernel(positions, quantile):
@@ -25,36 +28,37 @@ def dense_layer(x, layer, linked):
     return elu(scores.masked_fill(~linked, -torch.inf).softmax(1) @ values + layer[-3])
 
 
-def test_attention_and_its_gradients_match_the_dense_form(monkeypatch):
+def test_attention_and_its_gradients_match_the_dense_form():
     rng = np.random.default_rng(0)
     positions, slices = rng.random((80, 2)), rng.integers(2, size=80)
     linked = torch.tensor((cdist(positions, positions) <= 0.15) & (slices[:, None] == slices))
     assert linked.sum(1).min() == 1
     table = neighbor_table(positions, slices, SeceSettings(radius=0.15))
     x, layers, pull = (
-        torch.tensor(rng.standard_normal(shape, np.float32), requires_grad=True)
-        for shape in [(80, 5), (2, 8, 5), (80, 5)]
+        rng.standard_normal(shape, np.float32) for shape in [(80, 5), (2, 8, 5), (80, 5)]
     )
-    found = expected = x
-    for layer in layers:
-        found = attention_layer(found, layer, Graph(table, CPU))
-        expected = dense_layer(expected, layer, linked)
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
-    gradients = [
-        torch.autograd.grad((u * pull).sum(), [x, layers], retain_graph=True)
-        for u in (found, expected)
-    ]
-    torch.testing.assert_close(*gradients, atol=2e-3, rtol=1e-3)
+    leaves = [torch.tensor(array, requires_grad=True) for array in (x, layers)]
+    found, expected, steps = x, leaves[0], []
+    for layer, leaf in zip(layers, leaves[1], strict=True):
+        found, backward = attention_layer(found, layer, table, spot_scores(found, layer), 0.2)
+        expected = dense_layer(expected, leaf, linked)
+        steps.append(backward)
+    np.testing.assert_allclose(found, expected.detach(), atol=1e-4, rtol=1e-4)
+    by_middle, by_second = steps[1](pull)
+    by_x, by_first = steps[0](by_middle)
+    wanted = torch.autograd.grad((expected * torch.tensor(pull)).sum(), leaves)
+    np.testing.assert_allclose(by_x, wanted[0], atol=2e-3, rtol=1e-3)
+    np.testing.assert_allclose([by_first, by_second], wanted[1], atol=2e-3, rtol=1e-3)
 
-    monkeypatch.setattr(attention, "_BLOCK_ROWS", 33)
-    applied = apply_attention(x.detach().numpy(), table, layers.detach().numpy(), CPU)
-    np.testing.assert_allclose(applied, expected.detach(), atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(apply_attention(x, table, layers, 0.2), found, atol=1e-5)
+    part = attention_layer(x, layers[0], table[30:], spot_scores(x, layers[0]), 0.2)[0]
+    np.testing.assert_allclose(part, apply_attention(x, table, layers[:1], 0.2)[30:], atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("sizes", "tolerance"), [((300,), 1e-4), ((200, 90), 1e-4), ((2500,), 0.04)]
 )
-def test_global_loss_matches_the_dense_form(sizes, tolerance):
+def test_global_gradient_matches_the_dense_form(sizes, tolerance):
     rng = np.random.default_rng(1)
     slices = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     positions = rng.random((len(slices), 2)) ** 1.5
@@ -65,9 +69,8 @@ def test_global_loss_matches_the_dense_form(sizes, tolerance):
     for code, size in enumerate(sizes):
         own, kernel = u[slices == code], dense_kernel(positions[slices == code], 0.02)
         expected += size / len(u) * ((own @ own.T - kernel) ** 2 - kernel**2).mean()
-    found = GlobalLoss(gaussian_kernels(positions, slices, 0.02), CPU)(u)
-    assert found.item() == pytest.approx(expected.item(), rel=tolerance)
-    slope, wanted = (torch.autograd.grad(loss, u)[0] for loss in (found, expected))
+    slope = global_gradient(u.detach().numpy(), gaussian_kernels(positions, slices, 0.02))
+    slope, wanted = torch.tensor(slope), torch.autograd.grad(expected, u)[0]
     assert (slope - wanted).norm() < 3 * tolerance * wanted.norm()
 
 

@@ -5,27 +5,18 @@ import pytest
 import torch
 
 from zonate.domains.sece import SeceSettings, backend
-from zonate.domains.sece.attention import train_attention
 from zonate.domains.sece.autoencoder import train_autoencoder
-from zonate.domains.sece.graph import neighbor_table
 from zonate.domains.sece.selection import training_set
 from zonate.inputs import read_tissue
-from zonate.spatial.kernels import gaussian_kernels
 
 
 def test_training_stays_on_the_device_until_its_result_is_read(small):
     tissue, _ = read_tissue(small)
-    settings = SeceSettings(
-        likelihood="zinb", autoencoder_epochs=1, attention_epochs=1, n_neighbors=5, global_weight=1
-    )
+    settings = SeceSettings(likelihood="zinb", autoencoder_epochs=1)
     rest = settings, np.random.default_rng(0), torch.device("meta")
     data = training_set(tissue, np.arange(100), np.arange(60), 60, np.empty(0, int))
     with pytest.raises(RuntimeError, match=r"item\(\) cannot be called on meta"):
         train_autoencoder(data, *rest)
-    table = neighbor_table(tissue.positions, tissue.slices, settings)
-    kernels = gaussian_kernels(tissue.positions, tissue.slices, 0.05)
-    with pytest.raises(RuntimeError, match=r"item\(\) cannot be called on meta"):
-        train_attention(np.ones((400, 8)), table, kernels, *rest)
 
 
 def test_a_gpu_is_the_default_when_there_is_one(monkeypatch):

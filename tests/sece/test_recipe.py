@@ -8,7 +8,6 @@ from scipy import sparse
 import zonate as zn
 from zonate.domains import sece
 from zonate.domains.sece import recipe
-from zonate.domains.sece.attention import GlobalLoss
 from zonate.errors import InputError
 from zonate.inputs import read_tissue
 from zonate.spatial.kernels import gaussian_kernels
@@ -31,8 +30,9 @@ def test_domains_are_found(tissue, run, score, likelihood):
 def test_the_global_weight_trades_one_loss_for_the_other(small, run):
     def losses(weight):
         _, rows, z, u = run(small, global_weight=weight, attention_epochs=50, embedding_layer=2)
-        kernels = gaussian_kernels(small.obsm["spatial"][rows], np.zeros(len(rows), int), 0.02)
-        return np.mean((u - z) ** 2), GlobalLoss(kernels, torch.device("cpu"))(torch.tensor(u))
+        (kernel,) = gaussian_kernels(small.obsm["spatial"][rows], np.zeros(len(rows), int), 0.02)
+        order = kernel.rows
+        return np.mean((u - z) ** 2), np.mean((u[order] @ u[order].T - kernel.similarity) ** 2)
 
     light, heavy = losses(0.001), losses(10)
     assert light[0] < heavy[0]

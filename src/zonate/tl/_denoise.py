@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.domains import sece
-from zonate.errors import InputError, check_choice
+from zonate.errors import InputError, Option, check_choice
 from zonate.inputs import read_tissue
 from zonate.inputs.gene_names import find_genes, gene_names
 from zonate.inputs.tissue import in_place_or_copy
@@ -50,6 +50,7 @@ def denoise(
     all genes at once. A spot's estimate comes from its own counts, at its own depth: neighbours
     play no part. Use the values for display, not for tests, since they share fitted parameters.
     They help where counts are sparse; on a deeply sampled panel they lose real detail.
+    Needs the `sece` extra.
 
     Parameters
     ----------
@@ -78,6 +79,7 @@ def denoise(
     `obsm[key_added]`: a spots x genes DataFrame, missing for spots with under `min_counts`
     counts. `uns[key_added]`: `params`, where the counts came from, and the version.
     """
+    sece.require_torch()
     for name in settings:
         check_choice("The setting", name, _SETTINGS)
     asked = sece.SeceSettings(**settings)
@@ -87,10 +89,16 @@ def denoise(
     if origin.kind != "counts":
         raise InputError(
             f"Denoising models raw counts, but {origin.source} holds other values "
-            f"({origin.kind}). Name the counts with layer=."
+            f"({origin.kind}). Name the counts with ",
+            Option("layer"),
+            ".",
         )
     if key_added in adata.obsm and not isinstance(adata.obsm[key_added], pd.DataFrame):
-        raise InputError(f"obsm[{key_added!r}] holds other data; choose another key_added.")
+        raise InputError(
+            f"obsm[{key_added!r}] holds other data; choose another ",
+            Option("key_added", bare=True),
+            ".",
+        )
     columns = pd.unique(find_genes(adata, [genes] if isinstance(genes, str) else genes))
     if len(columns) == 0:
         raise InputError("genes is empty; name at least one gene.")

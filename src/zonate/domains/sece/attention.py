@@ -1,105 +1,117 @@
-"""The two graph attention layers, and their local and global losses."""
+"""The two graph attention layers and their losses, in NumPy, so that applying needs no PyTorch.
+
+A layer is one array: the rows of W, then the bias, then a's halves for the source and the target.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import elu, mse_loss
 
-from zonate.domains.sece.backend import Adam, dropout, to_array, to_tensor, uniform
-from zonate.domains.sece.batches import SparseRows
-from zonate.domains.sece.graph import Attend, Edges, Graph
+from zonate.arrays import Float32, Ints
+from zonate.domains.sece.dropout import dropout_scales
+from zonate.domains.sece.graph import edge_weights, mean_gradients, weighted_means
 from zonate.domains.sece.settings import SeceSettings
-from zonate.errors import InputError
+from zonate.errors import InputError, Option
+from zonate.numerics.products import map_spans
+from zonate.runtime.parallel import library_threads
 from zonate.runtime.progress import track
 from zonate.spatial.kernels import GroupedKernel
 
-_BLOCK_ROWS = 2**16
+LEAK = 0.2
+
+Backward = Callable[[Float32], tuple[Float32, Float32]]
 
 
-class GlobalLoss:
-    """The mean of (UU' - S)^2 over the pairs within a slice, less its constant part, mean(S^2).
+def attention_layer(
+    x: Float32, layer: Float32, table: Ints, scores: Float32, leak: float
+) -> tuple[Float32, Backward]:
+    """The output for the table's rows, and a function from its gradient to x's and the layer's."""
+    w, bias, a = layer[:-3], layer[-3], layer[-2:]
+    weights, gains = edge_weights(scores, table, leak)
+    # W is linear, so it can follow the averaging.
+    means = weighted_means(x, weights, table)
+    summed = means @ w + bias
+    slopes = np.exp(np.minimum(summed, 0))  # of the ELU
 
-    Slices count by their number of spots.
-    """
+    def backward(by_output: Float32) -> tuple[Float32, Float32]:
+        by_sum = by_output * slopes
+        by_x, by_scores = mean_gradients(by_sum @ w.T, x, means, weights, gains, table)
+        by_x += by_scores.T @ (a @ w.T)
+        moments = by_scores @ x
+        by_bias = np.ones(len(x), np.float32) @ by_sum
+        return by_x, np.vstack([means.T @ by_sum + moments.T @ a, by_bias, moments @ w])
 
-    def __init__(self, kernels: list[GroupedKernel], device: torch.device) -> None:
-        self.parts = []
-        for kernel in kernels:
-            sizes = np.diff(kernel.offsets)
-            arrays = kernel.rows, kernel.offsets, np.repeat(np.arange(len(sizes)), sizes)
-            rows, offsets, groups = (
-                torch.from_numpy(a.astype(np.int64)).to(device) for a in arrays
-            )
-            members = SparseRows(rows, offsets, None)
-            self.parts.append((members, groups, to_tensor(kernel.similarity, device)))
-
-    def __call__(self, u: Tensor) -> Tensor:
-        fixed = u.detach()
-        pull, value = torch.zeros_like(fixed), fixed.new_zeros(())
-        for members, groups, similarity in self.parts:
-            own, sums = fixed.index_select(0, members.columns), members.times(fixed)
-            gram, spread, scale = own.T @ own, similarity @ sums, 1 / (len(own) * len(u))
-            value += scale * (gram.square().sum() - 2 * (sums * spread).sum())
-            slope = torch.addmm(spread.index_select(0, groups), own, gram, beta=-1)
-            pull.index_copy_(0, members.columns, slope.mul_(4 * scale))
-        # The second term is zero, and carries the gradient.
-        return value + ((u - fixed) * pull).sum()
+    return np.maximum(summed, slopes - 1), backward
 
 
-def attention_layer(x: Tensor, layer: Tensor, graph: Graph) -> Tensor:
-    """`layer` has the rows of W, then the bias, then a's halves for the source and the target."""
-    # W is linear, so it can follow the averaging. The first layer's input then needs no gradient.
-    return _finish(Attend.apply(x, _scores(x, layer), graph), layer)
-
-
-def _scores(x: Tensor, layer: Tensor) -> Tensor:
+def spot_scores(x: Float32, layer: Float32) -> Float32:
     return (layer[-2:] @ layer[:-3].T) @ x.T
 
 
-def _finish(means: Tensor, layer: Tensor) -> Tensor:
-    return elu(torch.addmm(layer[-3], means, layer[:-3]))
+def global_gradient(u: Float32, kernels: Sequence[GroupedKernel]) -> Float32:
+    """Of the mean of (UU' - S)^2 over the pairs within a slice. Slices count by their spots."""
+    gradient = np.empty_like(u)
+    for kernel in kernels:
+        own = u.take(kernel.rows, axis=0)
+        spread = kernel.similarity @ np.add.reduceat(own, kernel.offsets[:-1])
+        slope = own @ (own.T @ own) - np.repeat(spread, np.diff(kernel.offsets), axis=0)
+        gradient[kernel.rows] = slope * (4 / (len(own) * len(u)))
+    return gradient
 
 
 def train_attention(
-    expression: np.ndarray,
-    table: np.ndarray,
-    kernels: list[GroupedKernel],
+    expression: Float32,
+    table: Ints,
+    kernels: Sequence[GroupedKernel],
     settings: SeceSettings,
     rng: np.random.Generator,
-    device: torch.device,
-) -> np.ndarray:
-    """Both layers, each laid out as `attention_layer` takes it."""
-    z, width = to_tensor(expression, device), expression.shape[1]
-    graph, global_loss = Graph(table, device), GlobalLoss(kernels, device)
+) -> Float32:
+    """Both layers."""
+    from zonate.domains.sece.backend import CPU, Adam, to_tensor
+
+    z, width = np.ascontiguousarray(expression, np.float32), expression.shape[1]
     # Glorot's initialisation.
-    layers = uniform((2, width + 3, width), (3 / width) ** 0.5, rng, device)
+    bound = (3 / width) ** 0.5
+    layers = rng.uniform(-bound, bound, (2, width + 3, width)).astype(np.float32)
     layers[:, -3] = 0
     layers[:, -2:] *= (2 * width / (width + 1)) ** 0.5
-    optimiser = Adam([layers.requires_grad_()], settings.attention_learning_rate)
+    optimiser = Adam([to_tensor(layers, CPU)], settings.attention_learning_rate)
     epochs = settings.attention_epochs
     assert settings.global_weight is not None
-    for _ in track(range(epochs), "Training the attention", epochs):
-        u = z
-        for layer in layers:
-            u = dropout(attention_layer(u, layer, graph), settings.attention_dropout, rng)
-        loss = settings.local_weight * mse_loss(u, z) + settings.global_weight * global_loss(u)
-        optimiser.step(torch.autograd.grad(loss, layers))
-    if not layers.isfinite().all():
-        raise InputError("SECE's attention diverged; lower attention_learning_rate.")
-    return to_array(layers)
+    # On one thread, the sums do not depend on the number of cores.
+    with library_threads(1), np.errstate(all="ignore"):
+        for _ in track(range(epochs), "Training the attention", epochs):
+            u, steps = z, []
+            for layer in layers:
+                u, backward = attention_layer(u, layer, table, spot_scores(u, layer), LEAK)
+                scales = dropout_scales(u.shape, settings.attention_dropout, rng)
+                u *= scales
+                steps.append((backward, scales))
+            pull = (u - z) * (2 * settings.local_weight / z.size)
+            pull += settings.global_weight * global_gradient(u, kernels)
+            by_layers = np.empty_like(layers)
+            for i, (backward, scales) in reversed(list(enumerate(steps))):
+                pull, by_layers[i] = backward(pull * scales)
+            optimiser.step([to_tensor(by_layers, CPU)])
+    if not np.isfinite(layers).all():
+        raise InputError(
+            "SECE's attention diverged; lower ", Option("attention_learning_rate", bare=True), "."
+        )
+    return layers
 
 
-def apply_attention(
-    expression: np.ndarray, table: np.ndarray, layers: np.ndarray, device: torch.device
-) -> np.ndarray:
-    x = to_tensor(expression, device)
-    for layer in to_tensor(layers, device):
-        as_source, as_target = _scores(x, layer)
-        result = torch.empty_like(x)
-        for start in range(0, len(x), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            edges = Edges(table[block], device)
-            weights, _ = edges.attention(as_source, as_target[block])
-            result[block] = _finish(edges.gather(weights, x), layer)
-        x = result
-    return to_array(x)
+def apply_attention(expression: Float32, table: Ints, layers: Float32, leak: float) -> Float32:
+    x = np.ascontiguousarray(expression, np.float32)
+    for layer in layers:
+        x = _apply_layer(x, layer, table, leak)
+    return x
+
+
+def _apply_layer(x: Float32, layer: Float32, table: Ints, leak: float) -> Float32:
+    scores, output = spot_scores(x, layer), np.empty_like(x)
+
+    def fill(rows: slice) -> None:
+        output[rows] = attention_layer(x, layer, table[rows], scores, leak)[0]
+
+    map_spans(fill, len(x))
+    return output

@@ -15,7 +15,7 @@ from zonate.domains.sece.encoder import Decoder, Encoder, log_sizes
 from zonate.domains.sece.selection import TrainingSet
 from zonate.domains.sece.settings import SeceSettings
 from zonate.domains.sece.shard import GeneShard
-from zonate.errors import InputError
+from zonate.errors import InputError, Option
 from zonate.runtime.progress import track
 
 _NORM_EPS = 1e-5
@@ -102,7 +102,11 @@ def train_autoencoder(
             optimiser.step(by_narrow)
         _, read = narrow(reduce(torch.add, each(learn_and_enter)), sizes[rows])
     if not np.isfinite([shard.log_likelihood(read) for shard in shards]).all():
-        raise InputError("SECE's autoencoder diverged; lower autoencoder_learning_rate.")
+        raise InputError(
+            "SECE's autoencoder diverged; lower ",
+            Option("autoencoder_learning_rate", bare=True),
+            ".",
+        )
     return _as_arrays(data, shards, narrow)
 
 

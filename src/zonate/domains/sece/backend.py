@@ -10,10 +10,13 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from zonate.errors import InputError
+from zonate.domains.sece.dropout import dropout_scales
+from zonate.errors import InputError, Option
 from zonate.runtime.parallel import thread_count
 
 T = TypeVar("T")
+
+CPU = torch.device("cpu")
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -24,7 +27,8 @@ def pick_device(name: str | None) -> torch.device:
     usable = ["cpu", *["cuda"] * (n_gpus > 0), *(f"cuda:{i}" for i in range(n_gpus))]
     if str(name) not in usable:
         raise InputError(
-            f"device is {name!r}, which PyTorch cannot use here; choose from {usable}."
+            Option("device", bare=True),
+            f" is {name!r}, which PyTorch cannot use here; choose from {usable}.",
         )
     return torch.device(name)
 
@@ -89,10 +93,7 @@ def uniform(
 
 
 def dropout(x: Tensor, rate: float, rng: np.random.Generator) -> Tensor:
-    # Four 16-bit numbers come from each raw draw, several times faster than drawing floats.
-    draws = rng.bit_generator.random_raw(-(-x.numel() // 4)).view(np.uint16)[: x.numel()]
-    scales = (draws >= int(rate * 2**16)) * np.float32(1 / (1 - rate))
-    return x * to_tensor(scales, x.device).view(x.shape)
+    return x * to_tensor(dropout_scales(x.shape, rate, rng), x.device)
 
 
 class Adam:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zonate.errors import InputError
+from zonate.errors import InputError, Option
 
 # The balance of the two attention losses assumes the spread of a ReLU of a standard normal.
 _LATENT_SPREAD = 0.58
@@ -19,8 +19,9 @@ class Projection:
     def apply(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if features.shape[1] != len(self.centre):
             raise InputError(
-                f"use_rep has {features.shape[1]} columns, but the model was fitted on "
-                f"{len(self.centre)}; give the same features."
+                Option("use_rep", bare=True),
+                f" has {features.shape[1]} columns, but the model was fitted on "
+                f"{len(self.centre)}; give the same features.",
             )
         blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
         parts = [((features[b] - self.centre) @ self.axes).astype(np.float32) for b in blocks]
@@ -32,7 +33,9 @@ def fit_projection(features: np.ndarray, width: int, rng: np.random.Generator) -
     from sklearn.utils.extmath import randomized_svd
 
     if (features == features[0]).all():
-        raise InputError("use_rep is the same for every spot; give features that vary.")
+        raise InputError(
+            Option("use_rep", bare=True), " is the same for every spot; give features that vary."
+        )
     centre = features.mean(axis=0, dtype=np.float64)
     rank = min(width, *features.shape)
     _, spreads, axes = randomized_svd(features - centre, rank, random_state=rng.integers(2**31))

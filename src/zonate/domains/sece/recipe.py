@@ -1,15 +1,18 @@
-"""SECE from counts to embeddings. PyTorch is imported only once a step runs."""
+"""SECE from counts to embeddings. PyTorch is imported only for training."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 
+from zonate.domains.sece.attention import LEAK, apply_attention, train_attention
 from zonate.domains.sece.encoder import Encoder, encode
+from zonate.domains.sece.graph import neighbor_table
 from zonate.domains.sece.projection import Projection, fit_projection
 from zonate.domains.sece.selection import filter_genes, filter_spots, training_set
 from zonate.domains.sece.settings import SeceSettings, advise
-from zonate.errors import InputError, notify
+from zonate.errors import InputError, Option, notify
 from zonate.spatial.kernels import gaussian_kernels
 from zonate.spatial.sampling import sample_patches
 from zonate.tissue import Tissue
@@ -35,6 +38,15 @@ class Network:
         return np.empty(0, str) if self.encoder is None else self.encoder.genes
 
 
+def require_torch() -> None:
+    """Refuse before any work if PyTorch, which training needs, is not installed."""
+    if find_spec("torch") is None:
+        raise InputError(
+            "Training SECE needs PyTorch, which is an extra. In your clone of Zonate, run: "
+            'pip install ".[sece]"'
+        )
+
+
 def fit(
     tissue: Tissue,
     settings: SeceSettings,
@@ -48,10 +60,9 @@ def fit(
 
     `correct(expression, rows)` may adjust the expression embedding before the attention sees it.
     """
-    from zonate.domains.sece.attention import train_attention
+    require_torch()
     from zonate.domains.sece.autoencoder import train_autoencoder
     from zonate.domains.sece.backend import pick_device, torch_session
-    from zonate.domains.sece.graph import neighbor_table
 
     where, rng = pick_device(device), np.random.default_rng(seed)
     rows = _usable_rows(tissue, settings, features, _FEWEST_SPOTS)
@@ -74,7 +85,7 @@ def fit(
         expression = _expression(encoder, projection, tissue, seen, features, correct)
         expression = expression[np.searchsorted(seen, sample)]
         kernels = gaussian_kernels(positions, slices, settings.kernel_quantile)
-        layers = train_attention(expression, table, kernels, settings, rng, where)
+        layers = train_attention(expression, table, kernels, settings, rng)
     return Network(settings, encoder, projection, layers[: settings.embedding_layer])
 
 
@@ -87,29 +98,28 @@ def embed(
     correct: Correction | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The ascending rows that pass the filter, and their expression and spatial embeddings."""
-    from zonate.domains.sece.attention import apply_attention
-    from zonate.domains.sece.backend import pick_device, torch_session
-    from zonate.domains.sece.graph import neighbor_table
-
-    where = pick_device(device)
     if (features is None) != (network.projection is None):
-        raise InputError("Give use_rep if, and only if, the model was fitted with use_rep.")
+        raise InputError(
+            "Give ", Option("use_rep", bare=True), " if, and only if, the model was fitted with it."
+        )
     rows = _usable_rows(tissue, network.settings, features, 1)
     if features is None and (n_left := int((tissue.summary.spot_totals > 0).sum()) - len(rows)):
         notify(
             f"SECE does not label spots with under {network.settings.min_counts:,} counts "
-            f"({n_left:,} here); fit with a lower min_counts to keep them."
+            f"({n_left:,} here); fit with a lower ",
+            Option("min_counts", bare=True),
+            " to keep them.",
         )
     expression = _expression(network.encoder, network.projection, tissue, rows, features, correct)
     table = neighbor_table(tissue.positions[rows], tissue.slices[rows], network.settings)
-    with torch_session():
-        return rows, expression, apply_attention(expression, table, network.attention, where)
+    return rows, expression, apply_attention(expression, table, network.attention, LEAK)
 
 
 def denoise(
     tissue: Tissue, wanted: np.ndarray, settings: SeceSettings, *, seed: int, device: str | None
 ) -> tuple[np.ndarray, np.ndarray, SeceSettings]:
     """The rows that pass the filter, their mean counts of the `wanted` genes, and the settings."""
+    require_torch()
     from zonate.domains.sece.autoencoder import train_autoencoder
     from zonate.domains.sece.backend import pick_device, torch_session
 
@@ -135,7 +145,10 @@ def _usable_rows(
         return filter_spots(tissue, settings, fewest)
     rows = np.flatnonzero(np.isfinite(features).all(axis=1))
     if len(rows) < fewest:
-        raise InputError(f"use_rep is finite for {len(rows)} spots; give at least {fewest}.")
+        raise InputError(
+            Option("use_rep", bare=True),
+            f" is finite for {len(rows)} spots; give at least {fewest}.",
+        )
     return rows
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors
 from zonate.domains.sece.settings import SeceSettings
-from zonate.errors import InputError
+from zonate.errors import InputError, Option
 from zonate.runtime.memory import require_memory
 from zonate.tissue import Tissue
 
@@ -33,7 +33,9 @@ def filter_spots(tissue: Tissue, settings: SeceSettings, fewest: int = 1) -> np.
     if len(rows) < fewest:
         raise InputError(
             f"Only {len(rows)} spots have {least:,} counts or more, and SECE needs {fewest}; "
-            "lower min_counts, or give more spots."
+            "lower ",
+            Option("min_counts", bare=True),
+            ", or give more spots.",
         )
     return rows
 
@@ -44,7 +46,9 @@ def filter_genes(tissue: Tissue, settings: SeceSettings) -> np.ndarray:
     if len(genes) < 2:
         raise InputError(
             f"SECE needs two genes that are seen in {least:,} spots or more, and there are "
-            f"{len(genes)}; lower min_spots, or give more genes."
+            f"{len(genes)}; lower ",
+            Option("min_spots", bare=True),
+            ", or give more genes.",
         )
     return genes
 
@@ -61,7 +65,15 @@ def training_set(
         genes = genes[np.argsort(-variability(counts, genes), kind="stable")[:n_genes]]
     chosen = np.union1d(genes, required)
     n_entries = tissue.summary.gene_spots[chosen].sum() * len(rows) / len(tissue.positions)
-    require_memory(28 * n_entries, "Training SECE", "Lower sample_size or n_genes.")
+    require_memory(
+        28 * n_entries,
+        "Training SECE",
+        "Lower ",
+        Option("sample_size", bare=True),
+        " or ",
+        Option("n_genes", bare=True),
+        ".",
+    )
     loaded = counts.select(genes=chosen).load()
     if not loaded.data.all():
         loaded = loaded.copy()
