@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+# A pattern with this share of the variance correlates with the values at about 0.3.
+_STRONG_FRACTION = 0.1
 _SMALLEST = 1e-290
 # Below this log p-value, the Cauchy combination equals the harmonic mean to working precision.
 _FAR_TAIL = -25.0
@@ -31,6 +33,11 @@ class Evidence:
     def fill(self, genes: np.ndarray, part: "Evidence") -> None:
         for name, values in vars(self).items():
             values[genes] = getattr(part, name)
+
+
+def strong_fraction(spots_per_node: int = 1) -> float:
+    """The spatial fraction of a strongly spatial gene. Pooling divides noise, and so raises it."""
+    return _STRONG_FRACTION / (_STRONG_FRACTION + (1 - _STRONG_FRACTION) / spots_per_node)
 
 
 def log_gamma_tail(shape: np.ndarray | float, x: np.ndarray) -> np.ndarray:
@@ -78,9 +85,8 @@ def combine_slices(slices: list[Evidence], n_spots: np.ndarray) -> Evidence:
 
 def q_values(log_p: np.ndarray) -> np.ndarray:
     """Benjamini-Hochberg over the tested genes, which stays valid when every gene is spatial."""
-    q = np.full(len(log_p), np.nan)
-    # Written out, because importing scipy.stats takes longer than a small test.
-    order = np.argsort(log_p)[: np.isfinite(log_p).sum()]
-    bounds = np.exp(log_p[order]) * len(order) / np.arange(1, len(order) + 1)
-    q[order] = np.minimum.accumulate(bounds[::-1])[::-1]
+    from scipy.stats import false_discovery_control
+
+    q, tested = np.full(len(log_p), np.nan), ~np.isnan(log_p)
+    q[tested] = false_discovery_control(np.exp(np.minimum(log_p[tested], 0)))
     return q

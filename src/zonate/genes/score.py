@@ -8,6 +8,7 @@ import numpy as np
 
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Kind
+from zonate.errors import Option
 from zonate.genes.baseline import Baseline, prepare_baseline
 from zonate.genes.columns import Columns, gene_groups, read_columns
 from zonate.genes.correlogram import Correlogram, expected_correlogram
@@ -64,7 +65,9 @@ def score_test(
     require_memory(
         _PYRAMID_BYTES_PER_SPOT * n + panel_bytes,
         f"Testing a slice of {n:,} spots",
-        "Use larger bins, or split it into slices with library_key.",
+        "Use larger bins, or split it into slices with ",
+        Option("library_key", bare=True),
+        ".",
     )
     pyramid = build_pyramid(positions)
     design = design[pyramid.order]

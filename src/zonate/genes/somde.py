@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from zonate.counts.blocks import Counts
-from zonate.errors import check_number
+from zonate.errors import Option, check_number
 from zonate.genes.columns import Columns, gene_groups, read_columns
 from zonate.genes.evidence import Evidence
 from zonate.genes.gaussian_process import N_LENGTHS, kernel_spectra, likelihood_ratios
@@ -73,7 +73,11 @@ def somde_test(
     require_memory(
         2 * N_LENGTHS * TILE_RANK * len(positions) / settings.spots_per_node,
         "SOMDE",
-        "Raise spots_per_node, or use method='score'.",
+        "Raise ",
+        Option("spots_per_node", bare=True),
+        ", or use ",
+        Option("method", "score"),
+        ".",
     )
     evidence = Evidence.untested(counts.shape[1])
     nodes = fit_map(positions, settings.spots_per_node)

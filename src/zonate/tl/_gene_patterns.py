@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.errors import InputError, check_number, notify
+from zonate.errors import InputError, Option, check_number, notify
 from zonate.genes.patterns import find_patterns
 from zonate.inputs import read_tissue
-from zonate.inputs.tissue import check_anndata
+from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
 from zonate.tl._spatial_genes import flag_name
 
@@ -62,7 +62,8 @@ def gene_patterns(
         check_number("n_patterns", n_patterns, 1, _MOST_ASKED, whole=True)
         if n_patterns > len(genes) > 0:
             raise InputError(
-                f"n_patterns is {n_patterns}, but {len(genes)} genes are spatial; ask for fewer."
+                Option("n_patterns", bare=True),
+                f" is {n_patterns}, but {len(genes)} genes are spatial; ask for fewer.",
             )
     tested = adata.uns.get(f"{key}_genes", {})
     tissue, origin = read_tissue(
@@ -77,7 +78,7 @@ def gene_patterns(
     else:
         notify("No gene is spatially variable, so there are no patterns.")
 
-    adata = adata.copy() if copy else adata
+    adata = in_place_or_copy(adata, copy)
     names = pd.RangeIndex(1, scores.shape[1] + 1).astype(str)
     adata.var[f"{key}_pattern"] = pd.Categorical.from_codes(codes, names)
     adata.obsm[f"{key}_patterns"] = pd.DataFrame(scores, adata.obs_names, names)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from zonate.errors import Option
 from zonate.genes.som import fit_map
 from zonate.genes.somde import NodeExpression, SomdeSettings
 from zonate.inputs import read_tissue
@@ -55,7 +56,9 @@ def som_nodes(
     require_memory(
         4 * adata.n_vars * adata.n_obs / spots_per_node,
         "The node matrix",
-        "Raise spots_per_node, or select fewer genes.",
+        "Raise ",
+        Option("spots_per_node", bare=True),
+        ", or select fewer genes.",
     )
     members = slice_rows(tissue.slices)
     maps = [fit_map(tissue.positions[rows], spots_per_node) for rows in members]

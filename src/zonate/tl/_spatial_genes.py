@@ -8,13 +8,13 @@ import numpy as np
 from anndata import AnnData
 
 from zonate.counts.blocks import Counts
-from zonate.errors import InputError, check_choice, check_number, notify
-from zonate.genes.evidence import Evidence, q_values
+from zonate.errors import InputError, Option, check_choice, check_number, notify
+from zonate.genes.evidence import Evidence, q_values, strong_fraction
 from zonate.genes.score import FEWEST_SPOTS, score_test
 from zonate.genes.slices import over_slices
 from zonate.genes.somde import FEWEST_NODES, SomdeSettings, somde_test
 from zonate.inputs import read_tissue
-from zonate.inputs.tissue import check_anndata
+from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
 from zonate.tissue import Tissue
 from zonate.tl._gene_covariates import read_covariate, read_depth
@@ -96,7 +96,9 @@ def spatial_genes(
         else [*(() if covariates is None else covariates)]
     )
     if method == "somde" and (names or depth != "total"):
-        raise InputError("SOMDE takes no covariates and no other depth; use method='score'.")
+        raise InputError(
+            "SOMDE takes no covariates and no other depth; use ", Option("method", "score"), "."
+        )
     adjust_for = [read_covariate(adata, name) for name in names]
     spot_depth = depth if depth in ("total", None) else read_depth(adata, depth)
     tissue, origin = read_tissue(
@@ -114,7 +116,7 @@ def spatial_genes(
         evidence, slices = _run_score(tissue, spot_depth, adjust_for)
         params = {"depth": depth, "covariates": names or None}
 
-    adata = adata.copy() if copy else adata
+    adata = in_place_or_copy(adata, copy)
     q = q_values(evidence.log_p)
     adata.var[f"{key_added}_score"] = evidence.score
     adata.var[f"{key_added}_pval"] = np.exp(evidence.log_p)
@@ -122,6 +124,8 @@ def spatial_genes(
     adata.var[f"{key_added}_fraction"] = evidence.fraction
     adata.var[f"{key_added}_length"] = evidence.length
     adata.var[flag_name(key_added)] = q < fdr
+    large = evidence.fraction >= strong_fraction(params.get("spots_per_node", 1))
+    adata.var[f"strongly_{key_added}"] = (q < fdr) & large
     # Results that rest on an earlier test would no longer match this one.
     for name in adata.var.columns.intersection([f"{key_added}_n_slices", f"{key_added}_pattern"]):
         del adata.var[name]
@@ -150,7 +154,11 @@ def _run_somde(tissue: Tissue, settings: SomdeSettings) -> tuple[Evidence, list[
     if np.isnan(evidence.log_p).all():
         raise InputError(
             f"SOMDE needs {FEWEST_NODES} nodes in a slice, and {settings.spots_per_node} spots "
-            "a node give fewer; lower spots_per_node, or use method='score'."
+            "a node give fewer; lower ",
+            Option("spots_per_node", bare=True),
+            ", or use ",
+            Option("method", "score"),
+            ".",
         )
     return evidence, slices
 
@@ -188,6 +196,8 @@ def _has_total(tissue: Tissue) -> bool:
         return True
     notify(
         "There are too few genes to estimate depth from, so it is not corrected for. "
-        "The score test can take a known depth from the obs column that depth= names."
+        "The score test can take a known depth from the obs column that ",
+        Option("depth"),
+        " names.",
     )
     return False
