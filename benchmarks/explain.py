@@ -91,7 +91,7 @@ def layer_order():
                 [
                     spearmanr(adata.obs["truth_pseudotime"], depth, nan_policy="omit")[0],
                     spearmanr(adata.obs["domain_pseudotime"], depth, nan_policy="omit")[0],
-                    zn.metrics.silhouette(adata.obsm["X_spatial"], adata.obs["truth"]),
+                    zn.metrics.silhouette(adata.obsm["X_niche"], adata.obs["truth"]),
                     zn.metrics.lisi(adata.obsm["spatial"], adata.obs["domain"]),
                 ]
             )
@@ -111,16 +111,16 @@ def umap():
     zn.tl.domains(adata, n_domains=7)
 
     def theirs():
-        sc.pp.neighbors(adata, use_rep="X_spatial", transformer="sklearn")
+        sc.pp.neighbors(adata, use_rep="X_niche", transformer="sklearn")
         sc.tl.umap(adata)
 
-    tools = {"Zonate": (lambda: zn.tl.umap(adata), "X_umap_spatial"), "scanpy": (theirs, "X_umap")}
+    tools = {"Zonate": (lambda: zn.tl.umap(adata), "X_umap_niche"), "scanpy": (theirs, "X_umap")}
     rows = [
         {
             "Tool": name,
             "First call in a process (s)": seconds(run, warm=False),
             "Second call (s)": seconds(run, warm=False),
-            "Trustworthiness": trustworthiness(adata.obsm["X_spatial"], adata.obsm[layout]),
+            "Trustworthiness": trustworthiness(adata.obsm["X_niche"], adata.obsm[layout]),
         }
         for name, (run, layout) in tools.items()
     ]

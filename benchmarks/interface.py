@@ -72,7 +72,7 @@ def results(a, out):
         "io.write_h5ad": lambda: zn.io.write_h5ad(a, out / "result.h5ad"),
         "metrics.ari": lambda: zn.metrics.ari(a.obs["domain"], a.obs["sece"]),
         "metrics.accuracy": lambda: zn.metrics.accuracy(a.obs["domain"], a.obs["sece"]),
-        "metrics.silhouette": lambda: zn.metrics.silhouette(a.obsm["X_spatial"], a.obs["domain"]),
+        "metrics.silhouette": lambda: zn.metrics.silhouette(a.obsm["X_niche"], a.obs["domain"]),
         "metrics.lisi": lambda: zn.metrics.lisi(a.obsm["spatial"], a.obs["domain"]),
         "tl.rename_domains": lambda: zn.tl.rename_domains(a, {"4": "Named"}),
         "tl.merge_domains": lambda: zn.tl.merge_domains(a, ["2", "3"]),

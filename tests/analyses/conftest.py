@@ -36,7 +36,7 @@ def stripes():
         ),
         obsm={
             "spatial": np.column_stack([x, y]).astype(float),
-            "X_spatial": arc + 0.06 * random.standard_normal(arc.shape),
+            "X_niche": arc + 0.06 * random.standard_normal(arc.shape),
         },
     )
 

@@ -61,7 +61,7 @@ def test_subdividing_undoes_a_merge(analysed):
 
 
 def test_subdividing_uses_the_embedding_that_the_fit_used(stripes):
-    stripes.obsm["features"] = stripes.obsm.pop("X_spatial")
+    stripes.obsm["features"] = stripes.obsm.pop("X_niche")
     zn.tl.domains(stripes, n_domains=2, use_rep="features")
     zn.tl.subdivide_domain(stripes, 2, n_domains=2)
     assert list(stripes.obs["domain"].cat.categories) == ["1", "2.1", "2.2"]

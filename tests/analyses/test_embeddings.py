@@ -19,7 +19,7 @@ def blobs():
     points = np.random.default_rng(0).standard_normal((800, 6)) + 12 * np.eye(6)[truth]
     points[:5] = np.nan
     obs = pd.DataFrame({"domain": truth}, index=np.arange(800).astype(str))
-    return AnnData(obs=obs, obsm={"X_expression": points, "X_spatial": points})
+    return AnnData(obs=obs, obsm={"X_expression": points, "X_niche": points})
 
 
 def test_searches_find_the_nearest_far_from_the_origin():
@@ -47,7 +47,7 @@ def test_make_up_from_deconvolved_amounts(stripes):
     shares = stripes.uns["domain"]["composition"].set_index(["domain", "cell_type"])["share"]
     assert (shares["a", "T/NK"], shares["b", "B"]) == (0.75, 1)
     with pytest.raises(zn.InputError, match="negative"):
-        zn.tl.composition(stripes, types="X_spatial")
+        zn.tl.composition(stripes, types="X_niche")
 
 
 @pytest.mark.parametrize("max_spots", [300, 30_000])
@@ -55,8 +55,8 @@ def test_umap_keeps_clouds_apart_and_the_users_own_results(blobs, max_spots):
     blobs.obsm["X_umap"] = np.zeros((800, 2))
     again = zn.tl.umap(blobs, max_spots=max_spots, copy=True)
     zn.tl.umap(blobs, max_spots=max_spots)
-    layout = blobs.obsm["X_umap_spatial"]
-    np.testing.assert_array_equal(layout, again.obsm["X_umap_spatial"])
+    layout = blobs.obsm["X_umap_niche"]
+    np.testing.assert_array_equal(layout, again.obsm["X_umap_niche"])
     assert np.isnan(layout).any(axis=1).sum() == 5
     assert zn.metrics.silhouette(layout, blobs.obs["domain"]) > 0.6
     assert not blobs.obsm["X_umap"].any() and not blobs.obsp and "neighbors" not in blobs.uns
@@ -82,7 +82,7 @@ def test_pseudotime_within_domains_crosses_a_gap(stripes):
 
 
 def test_stray_spots_do_not_decide_pseudotime(stripes):
-    stripes.obsm["X_spatial"][400:412, 2] += 2
+    stripes.obsm["X_niche"][400:412, 2] += 2
     stripes.obs.loc[["spot797", "spot798", "spot799"], "domain"] = "a"
     zn.tl.trajectory(stripes, root="a")
     assert (
@@ -95,7 +95,7 @@ def test_paga_is_scanpys(stripes):
 
     zn.tl.trajectory(stripes, n_neighbors=20)
     rows = np.arange(800)
-    graph = build_graph(stripes.obsm["X_spatial"].astype(np.float32), rows, rows, 20)
+    graph = build_graph(stripes.obsm["X_niche"].astype(np.float32), rows, rows, 20)
     edges = sparse.csr_matrix((np.ones(800 * 19), (rows.repeat(19), graph.index.ravel())))
     stripes.obsp.update(distances=edges, connectivities=graph.weights)
     stripes.uns["neighbors"] = {"params": {"n_neighbors": 20}}
@@ -110,11 +110,11 @@ def test_paga_is_scanpys(stripes):
 @pytest.mark.parametrize("n", [4, 400])
 def test_few_or_identical_spots(stripes, n):
     few = stripes[:n].copy()
-    few.obsm["X_spatial"][: n // 2] = 0
+    few.obsm["X_niche"][: n // 2] = 0
     zn.tl.umap(few)
-    zn.tl.cell_types(few, use_rep="X_spatial")
+    zn.tl.cell_types(few, use_rep="X_niche")
     zn.tl.trajectory(few, root="a")
-    assert np.isfinite(few.obsm["X_umap_spatial"]).all()
+    assert np.isfinite(few.obsm["X_umap_niche"]).all()
     assert few.obs.notna().all(axis=None)
 
 

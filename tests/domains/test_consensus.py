@@ -15,7 +15,7 @@ def test_domains_are_found_and_numbered_by_size(tissue, score):
     assert list(sizes.index) == ["1", "2", "3", "4"]
     assert sizes.is_monotonic_decreasing
     assert np.isfinite(tissue.obsm["X_expression"]).all()
-    assert zn.metrics.silhouette(tissue.obsm["X_spatial"], tissue.obs["true_domain"]) > 0.2
+    assert zn.metrics.silhouette(tissue.obsm["X_niche"], tissue.obs["true_domain"]) > 0.2
 
 
 def test_confidence_is_lower_where_labels_are_wrong(tissue):

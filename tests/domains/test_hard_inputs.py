@@ -52,7 +52,7 @@ def test_empty_cells_keep_their_rows_without_a_label(small, method, score):
     zn.tl.domains(small, 3, **method)
     missing = small.obs["domain"].isna().to_numpy()
     assert np.flatnonzero(missing).tolist() == list(range(5))
-    assert np.array_equal(np.isnan(small.obsm["X_spatial"]).any(axis=1), missing)
+    assert np.array_equal(np.isnan(small.obsm["X_niche"]).any(axis=1), missing)
     assert score(small) > 0.5
 
 

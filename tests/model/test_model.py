@@ -32,7 +32,7 @@ def test_a_saved_model_repeats_the_fitted_result(method, tmp_path):
     assert "domain" not in adata.obs
     zn.DomainModel.load(tmp_path / "m").predict(adata)
     assert adata.obs.equals(fitted.obs)
-    assert np.array_equal(adata.obsm["X_spatial"], fitted.obsm["X_spatial"])
+    assert np.array_equal(adata.obsm["X_niche"], fitted.obsm["X_niche"])
     adata.write_h5ad(tmp_path / "result.h5ad")
 
 

@@ -4,17 +4,20 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from zonate.errors import InputError, listing
+from zonate.arrays import Float32
+from zonate.errors import InputError, Option, listing
 from zonate.inputs.tissue import check_anndata
 
 
-def find_embedding(adata: AnnData, name: str) -> np.ndarray:
+def find_embedding(adata: AnnData, name: str) -> Float32:
     """`obsm[name]` as float32, spots x features. It may be the stored array: never write to it."""
     check_anndata(adata)
     if name not in adata.obsm:
         raise InputError(
             f"obsm has no {name!r} (it has {listing(adata.obsm)}); "
-            "run tl.domains first, or name an embedding with use_rep=."
+            "run tl.domains first, or name an embedding with ",
+            Option("use_rep"),
+            ".",
         )
     values = adata.obsm[name]
     try:

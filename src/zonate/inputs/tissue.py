@@ -6,7 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from zonate._version import __version__
-from zonate.errors import InputError
+from zonate.errors import InputError, Option
 from zonate.inputs.expression import find_expression
 from zonate.inputs.positions import find_positions
 from zonate.inputs.slices import find_slices
@@ -35,7 +35,11 @@ class Origin:
         if self.kind != "counts":
             raise InputError(
                 f"{method} models raw counts, but {self.source} holds other values ({self.kind}). "
-                f"Name the counts with layer=, or use method={alternative!r}."
+                "Name the counts with ",
+                Option("layer"),
+                ", or use ",
+                Option("method", alternative),
+                ".",
             )
 
 

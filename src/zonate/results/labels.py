@@ -1,6 +1,5 @@
 """Read domain labels from an AnnData object, and keep what is derived from them in step."""
 
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from natsort import natsorted
 
 from zonate._version import __version__
-from zonate.errors import InputError, listing
+from zonate.arrays import Bools, Floats, Ints
+from zonate.errors import InputError, Option, listing
 from zonate.inputs.positions import find_positions
 from zonate.inputs.slices import find_slices
 from zonate.inputs.tissue import check_anndata
 from zonate.results.colors import palette
+from zonate.results.entry import table_result
+from zonate.results.fields import Field, label_checksum, label_codes
+from zonate.results.ledger import DomainNames, Values, is_current, read_ledger, write_result
 
 MAX_LABELS = 2000
 
@@ -25,18 +27,18 @@ Names = str | int | Iterable[str | int]
 @dataclass(frozen=True)
 class Labels:
     key: str
-    codes: np.ndarray  # each spot's index into `names`, or -1
+    codes: Ints  # each spot's index into `names`, or -1
     names: list[str]
 
     @property
-    def sizes(self) -> np.ndarray:
+    def sizes(self) -> Ints:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
 
     @property
     def checksum(self) -> int:
-        return zlib.crc32(self.codes.tobytes(), zlib.crc32("\0".join(self.names).encode()))
+        return label_checksum(self.codes, self.names)
 
-    def choose(self, chosen: Names | None) -> np.ndarray:
+    def choose(self, chosen: Names | None) -> Bools:
         """A mask over the domains, from one name or several. None is all that have spots."""
         present = self.sizes > 0
         if chosen is None:
@@ -51,10 +53,10 @@ class Labels:
             )
         return np.array([name in wanted for name in self.names])
 
-    def named(self, mask: np.ndarray) -> list[str]:
-        return [self.names[i] for i in np.flatnonzero(mask)]
+    def named(self, mask: Bools) -> DomainNames:
+        return DomainNames(self.names[i] for i in np.flatnonzero(mask))
 
-    def column(self, codes: np.ndarray) -> pd.Categorical:
+    def column(self, codes: Ints) -> pd.Categorical:
         return pd.Categorical.from_codes(codes, self.names)
 
 
@@ -63,7 +65,9 @@ def find_labels(adata: AnnData, key: str) -> Labels:
     if key not in adata.obs:
         raise InputError(
             f"obs has no column {key!r} (it has {listing(adata.obs.columns)}); "
-            "run tl.domains first, or name the labels with key=."
+            "run tl.domains first, or name the labels with ",
+            Option("key"),
+            ".",
         )
     column = pd.Categorical(adata.obs[key])
     if column.isna().all() or len(column.categories) > MAX_LABELS:
@@ -71,10 +75,7 @@ def find_labels(adata: AnnData, key: str) -> Labels:
             f"obs[{key!r}] has {adata.obs[key].nunique():,} different values; "
             f"give a column with 1 to {MAX_LABELS:,} labels."
         )
-    if not isinstance(adata.obs[key].dtype, pd.CategoricalDtype):
-        # The order that scanpy and write_h5ad would give, so that colours stay with their labels.
-        column = column.reorder_categories(natsorted(column.categories))
-    return Labels(key, column.codes.astype(np.int32), [str(name) for name in column.categories])
+    return Labels(key, *label_codes(adata.obs[key]))
 
 
 def label_colors(adata: AnnData, labels: Labels) -> list[str]:
@@ -103,7 +104,7 @@ def recorded_option(adata: AnnData, key: str, name: str, given: Any = None) -> A
 
 def find_layout(
     adata: AnnData, key: str, spatial_key: str | None = None, library_key: str | None = None
-) -> tuple[np.ndarray, np.ndarray, list[str], str | None]:
+) -> tuple[Floats, Ints, list[str], str | None]:
     """Positions, then what `find_slices` gives, by default as they were when `key` was made."""
     check_anndata(adata)
     spatial_key = recorded_option(adata, key, "spatial_key", spatial_key) or "spatial"
@@ -112,20 +113,53 @@ def find_layout(
     return positions, *find_slices(adata, positions, library_key)
 
 
-def store_table(
-    adata: AnnData, labels: Labels, name: str, table: pd.DataFrame, tool: str, **params: Any
+def store_tables(
+    adata: AnnData,
+    labels: Labels,
+    tool: str,
+    tables: Mapping[str, pd.DataFrame],
+    options: Mapping[str, Any],
+    *,
+    obs: Values = None,
+    reads: Iterable[Field] = (),
 ) -> None:
-    """Keep a tool's table inside `uns[key]`, so that a new fit under that key discards it."""
+    """Keep a tool's tables, and any columns that go with them, as one result about `labels`.
+
+    The tables go in `uns[key]`. A refit removes them, a rename is followed in their `domain` and
+    `neighbor` columns, and any other edit calls `tl.{tool}(adata, key=key, **options)` again.
+    Give options that list domains as `Labels.named` returns them. `reads` are further fields that
+    the tables describe, such as another column of labels.
+    """
     key = labels.key
-    if not isinstance(adata.uns.get(key, {}), Mapping):
-        raise InputError(f"uns[{key!r}] is not a dictionary, so it cannot hold results; rename it.")
-    record = dict(fit_record(adata, key))
-    params = {option: value for option, value in params.items() if value is not None}
+    if "analyses" in tables:
+        raise InputError("A table cannot be called 'analyses'; give another name.")
+    options = {option: value for option, value in options.items() if value is not None}
+    write_result(
+        adata,
+        table_result(key, next(iter(tables))),
+        tool,
+        obs=obs,
+        tables={(key, name): table for name, table in tables.items()},
+        reads=[("obs", key), *reads],
+        options={"key": key, **options},
+    )
+    # A mapping's keys are the user's text, which an .h5ad file may not be able to hold.
+    params = {
+        option: list(value) if isinstance(value, list | tuple) else value
+        for option, value in options.items()
+        if not isinstance(value, Mapping)
+    }
     run = {"tool": tool, "params": params, "labels": labels.checksum, "version": __version__}
-    record["analyses"] = {**record.get("analyses", {}), name: run}
-    adata.uns[key] = {**record, name: table}
+    adata.uns[key]["analyses"] = {**analyses(adata, key), **dict.fromkeys(tables, run)}
     if f"{key}_colors" not in adata.uns:
         adata.uns[f"{key}_colors"] = palette(len(labels.names))
+
+
+def store_table(
+    adata: AnnData, labels: Labels, name: str, table: pd.DataFrame, tool: str, **options: Any
+) -> None:
+    """`store_tables` for a tool that writes one table and nothing else."""
+    store_tables(adata, labels, tool, {name: table}, options)
 
 
 def analyses(adata: AnnData, key: str) -> Mapping[str, Any]:
@@ -134,10 +168,11 @@ def analyses(adata: AnnData, key: str) -> Mapping[str, Any]:
 
 
 def current_table(adata: AnnData, labels: Labels, name: str) -> pd.DataFrame | None:
-    """A stored table, unless spots or labels have changed since it was made."""
-    run = analyses(adata, labels.key).get(name)
-    current = run is not None and run["labels"] == labels.checksum
-    return adata.uns[labels.key].get(name) if current else None
+    """A stored table, unless the spots, the labels or its other inputs have changed since."""
+    field = "uns", labels.key, name
+    owners = [result for result, entry in read_ledger(adata).items() if field in entry.writes]
+    current = owners and is_current(adata, owners[0])
+    return fit_record(adata, labels.key).get(name) if current else None
 
 
 def required_table(adata: AnnData, labels: Labels, name: str, tool: str) -> pd.DataFrame:

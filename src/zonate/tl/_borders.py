@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.inputs.tissue import in_place_or_copy
-from zonate.results.labels import find_labels, find_layout, store_table
+from zonate.results.labels import find_labels, find_layout, store_tables
 from zonate.spatial.borders import find_borders
 
 
@@ -52,8 +52,7 @@ def borders(
         }
     ).sort_values(["domain", "contacts"], ascending=[True, False], ignore_index=True)
     adata = in_place_or_copy(adata, copy)
-    adata.obs[f"{key}_border_distance"] = distance
-    store_table(
-        adata, labels, "borders", table, "borders", spatial_key=spatial_key, library_key=library_key
-    )
+    options = {"spatial_key": spatial_key, "library_key": library_key}
+    columns = {f"{key}_border_distance": distance}
+    store_tables(adata, labels, "borders", {"borders": table}, options, obs=columns)
     return adata if copy else None

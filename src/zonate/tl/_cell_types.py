@@ -6,15 +6,16 @@ from anndata import AnnData
 from scipy import sparse
 
 from zonate._version import __version__
-from zonate.errors import InputError, check_number, listing
+from zonate.errors import InputError, Option, check_number, listing
 from zonate.inputs.embedding import find_embedding
 from zonate.inputs.tissue import in_place_or_copy
 from zonate.manifold.clusters import leiden, make_up, membership
 from zonate.progress_bar import showing_progress
 from zonate.results.colors import type_palette
-from zonate.results.domains import check_key
 from zonate.results.embedding import embedding_key
-from zonate.results.labels import find_labels, store_table
+from zonate.results.labels import find_labels, store_tables
+from zonate.results.ledger import write_result
+from zonate.results.names import check_key
 from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
 
 
@@ -68,10 +69,16 @@ def cell_types(
     codes = leiden(graph, resolution, random)
     names = [f"C{i + 1}" for i in range(codes.max() + 1)]
     adata = in_place_or_copy(adata, copy)
-    adata.obs[key_added] = pd.Categorical.from_codes(codes, names)
-    adata.uns[f"{key_added}_colors"] = type_palette(len(names))
     params = {"use_rep": use_rep, "resolution": resolution, "n_neighbors": n_neighbors}
-    adata.uns[key_added] = {"params": {**params, "max_spots": max_spots}, "version": __version__}
+    record = {"params": {**params, "max_spots": max_spots}, "version": __version__}
+    # Clusters are labels in their own right, often named by hand, so a refit leaves them.
+    write_result(
+        adata,
+        key_added,
+        "cell_types",
+        obs={key_added: pd.Categorical.from_codes(codes, names)},
+        uns={key_added: record, f"{key_added}_colors": type_palette(len(names))},
+    )
     if key in adata.obs:
         composition(adata, types=key_added, key=key)
     return adata if copy else None
@@ -110,7 +117,9 @@ def composition(
         }
     )
     adata = in_place_or_copy(adata, copy)
-    store_table(adata, labels, "composition", table, "composition", types=types)
+    reads = [("obs" if types in adata.obs else "obsm", types)]
+    tables = {"composition": table}
+    store_tables(adata, labels, "composition", tables, {"types": types}, reads=reads)
     return adata if copy else None
 
 
@@ -120,8 +129,9 @@ def _type_amounts(adata: AnnData, types: str) -> tuple[sparse.csr_matrix, list[s
         return membership(found.codes, len(found.names)), found.names
     if types not in adata.obsm:
         raise InputError(
-            f"Neither obs nor obsm has {types!r}; run tl.cell_types, or name your own with types= "
-            f"(obs has {listing(adata.obs.columns)}; obsm has {listing(adata.obsm)})."
+            f"Neither obs nor obsm has {types!r}; run tl.cell_types, or name your own with ",
+            Option("types"),
+            f" (obs has {listing(adata.obs.columns)}; obsm has {listing(adata.obsm)}).",
         )
     amounts = sparse.csr_matrix(find_embedding(adata, types))
     amounts.data[np.isnan(amounts.data)] = 0

@@ -7,33 +7,24 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from zonate.arrays import Ints
 from zonate.errors import InputError, notify
 from zonate.inputs import find_expression
 from zonate.inputs.embedding import find_embedding
 from zonate.inputs.tissue import in_place_or_copy
 from zonate.results.colors import palette
+from zonate.results.edits import Edit, apply_edit
 from zonate.results.labels import (
     Labels,
     Names,
-    analyses,
-    current_table,
     find_labels,
     find_layout,
     fit_record,
     label_colors,
     recorded_option,
 )
-from zonate.results.proportions import domain_proportions
 from zonate.runtime.memory import require_memory
-from zonate.tl._borders import borders
-from zonate.tl._cell_types import composition
 from zonate.tl._domains import domains as find_domains
-from zonate.tl._markers import markers
-from zonate.tl._trajectory import trajectory
-
-_TOOLS: dict[str, Any] = {t.__name__: t for t in (borders, composition, markers, trajectory)}
-_OPTIONS_NAMING_DOMAINS = ("groups", "reference", "root", "within")
-_COLUMNS_NAMING_DOMAINS = ("domain", "neighbor")
 
 
 def rename_domains(
@@ -72,7 +63,7 @@ def rename_domains(
     note = ", ".join(f"{before} to {after}" for before, after in changes.items())
     adata = in_place_or_copy(adata, copy)
     heirs = {name: [target] for name, target in zip(old.names, targets, strict=True)}
-    _relabel(adata, old, new, heirs, [largest[name] for name in new.names], f"Relabelled {note}")
+    _relabel(adata, Edit(old, new, heirs, [largest[n] for n in new.names], f"Relabelled {note}"))
     return adata if copy else None
 
 
@@ -165,17 +156,16 @@ def subdivide_domain(
     colors = label_colors(adata, old)
     unused = [color for color in palette(len(new.names)) if color not in colors]
     colors[number + 1 : number + 1] = unused[: len(parts) - 1]
-    if (column := f"{key}_confidence") in adata.obs:
-        confidence = adata.obs[column].to_numpy(np.float32, copy=True)
-        confidence[rows] *= part.obs["domain_confidence"].to_numpy()
-        adata.obs[column] = confidence
+    certainty = np.ones(adata.n_obs, np.float32)
+    certainty[rows] = part.obs["domain_confidence"].to_numpy()
     heirs = {**{name: [name] for name in old.names}, parent: parts}
-    _relabel(adata, old, new, heirs, colors, f"Split {parent} into {', '.join(parts)}")
+    note = f"Split {parent} into {', '.join(parts)}"
+    _relabel(adata, Edit(old, new, heirs, colors, note, certainty))
     return adata if copy else None
 
 
 def _fit_part(
-    adata: AnnData, key: str, rows: np.ndarray, n_domains: int | None, options: dict[str, Any]
+    adata: AnnData, key: str, rows: Ints, n_domains: int | None, options: dict[str, Any]
 ) -> AnnData:
     """Run `tl.domains` on a new object that holds only what the fit needs of these rows."""
     record = fit_record(adata, key)
@@ -203,44 +193,14 @@ def _fit_part(
     return part
 
 
-def _relabel(
-    adata: AnnData,
-    old: Labels,
-    new: Labels,
-    heirs: dict[str, list[str]],
-    colors: list[str],
-    note: str,
-) -> None:
-    """Write the new labels. `heirs` names the new domains that hold each old one's spots."""
-    key, runs = old.key, analyses(adata, old.key)
-    only_renamed = len(new.names) == len(old.names)
-    tables = {name: current_table(adata, old, name) for name in runs}
-    record = {name: value for name, value in fit_record(adata, key).items() if name not in runs}
-    record |= {"analyses": {}, "edits": [*map(str, record.get("edits", ())), note]}
-    if "n_domains" in record:
-        record.setdefault("n_domains_fitted", record["n_domains"])
-        record["n_domains"] = len(new.names)
-    adata.obs[key] = new.column(new.codes)
-    adata.uns[f"{key}_colors"] = colors
-    adata.uns[key] = record
-    if "proportions" in record:
-        # A column name with a slash, such as "L2/3", cannot be written to an .h5ad file.
-        shares = domain_proportions(adata, key)
-        record["proportions"] = shares.rename(columns=lambda name: name.replace("/", "|"))
+def _relabel(adata: AnnData, edit: Edit) -> None:
+    """Make the edit, and run again the tools whose results it outdates."""
+    from zonate import tl
 
-    for name, run in runs.items():
-        params = dict(run["params"])
-        for option in set(params) & set(_OPTIONS_NAMING_DOMAINS):
-            params[option] = [heir for was in params[option] for heir in heirs.get(was, [was])]
-        if only_renamed and (table := tables[name]) is not None:
-            renamed = {
-                column: new.column(pd.Categorical(table[column], old.names).codes)
-                for column in table.columns.intersection(_COLUMNS_NAMING_DOMAINS)
-            }
-            adata.uns[key][name] = table.assign(**renamed)
-            adata.uns[key]["analyses"][name] = {**run, "params": params, "labels": new.checksum}
-            continue
+    for name, entry in apply_edit(adata, edit).items():
         try:
-            _TOOLS[run["tool"]](adata, key=key, **params)
+            if entry.options is None:
+                raise InputError(f"Run tl.{entry.tool} again.")
+            getattr(tl, entry.tool)(adata, **entry.options)
         except InputError as error:
-            notify(f"uns[{key!r}][{name!r}] no longer applies and was removed. {error}")
+            notify(f"The result {name!r} no longer applies and was removed. ", error.message)

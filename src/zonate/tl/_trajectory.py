@@ -9,7 +9,7 @@ from zonate.inputs.tissue import in_place_or_copy
 from zonate.manifold.trajectory import paga, pseudotime
 from zonate.progress_bar import showing_progress
 from zonate.results.embedding import embedding_key
-from zonate.results.labels import Names, find_labels, store_table
+from zonate.results.labels import Names, find_labels, store_tables
 from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
 
 
@@ -40,7 +40,7 @@ def trajectory(
     key
         The `obs` column of domains.
     use_rep
-        The `obsm` entry to use. By default, the spatial embedding of `key`.
+        The `obsm` entry to use. By default, the niche embedding of `key`.
     n_neighbors
         The size of a neighbourhood in the embedding.
     max_spots
@@ -78,22 +78,16 @@ def trajectory(
         }
     ).sort_values("connectivity", ascending=False, ignore_index=True)
 
+    columns = {} if root is None else {f"{key}_pseudotime": pseudotime(graph, roots[codes])}
+    options = {
+        "root": None if root is None else labels.named(roots),
+        "within": None if within is None else labels.named(included),
+        "use_rep": use_rep,
+        "n_neighbors": n_neighbors,
+        "max_spots": max_spots,
+        "rng": rng if isinstance(rng, int) else None,
+    }
     adata = in_place_or_copy(adata, copy)
-    if root is not None:
-        adata.obs[f"{key}_pseudotime"] = pseudotime(graph, roots[codes])
-    elif f"{key}_pseudotime" in adata.obs:
-        del adata.obs[f"{key}_pseudotime"]
-    store_table(
-        adata,
-        labels,
-        "trajectory",
-        table,
-        "trajectory",
-        root=None if root is None else labels.named(roots),
-        within=None if within is None else labels.named(included),
-        use_rep=use_rep,
-        n_neighbors=n_neighbors,
-        max_spots=max_spots,
-        rng=rng if isinstance(rng, int) else None,
-    )
+    tables, reads = {"trajectory": table}, [("obsm", use_rep)]
+    store_tables(adata, labels, "trajectory", tables, options, obs=columns, reads=reads)
     return adata if copy else None

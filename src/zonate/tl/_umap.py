@@ -8,8 +8,9 @@ from zonate.errors import check_number
 from zonate.inputs.tissue import in_place_or_copy
 from zonate.manifold.umap import umap_layout
 from zonate.progress_bar import showing_progress
-from zonate.results.domains import check_key
 from zonate.results.embedding import embedding_key, umap_key
+from zonate.results.ledger import write_result
+from zonate.results.names import check_key
 from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
 
 
@@ -33,7 +34,7 @@ def umap(
     adata
         The result of `tl.domains`, or any data with `obsm[use_rep]`.
     use_rep
-        The `obsm` entry, such as "X_expression". By default, the spatial embedding of `key`.
+        The `obsm` entry, such as "X_expression". By default, the niche embedding of `key`.
     key
         The domains whose embedding is the default.
     n_neighbors, min_dist
@@ -42,7 +43,7 @@ def umap(
         With more spots, a sample of this size is laid out and the rest are placed beside their
         nearest sampled spots. The time for the sample grows with its square.
     key_added
-        The `obsm` entry to write. By default "X_umap_spatial" for "X_spatial", and so on.
+        The `obsm` entry to write. By default "X_umap_niche" for "X_niche", and so on.
     rng
         A seed or a generator.
     copy
@@ -59,7 +60,14 @@ def umap(
     graph = embedding_graph(adata, use_rep, n_neighbors, max_spots, random)
     layout = umap_layout(graph, min_dist, random)
     adata = in_place_or_copy(adata, copy)
-    adata.obsm[key_added] = layout
     params = {"use_rep": use_rep, "n_neighbors": n_neighbors, "min_dist": min_dist}
-    adata.uns[key_added] = {"params": {**params, "max_spots": max_spots}, "version": __version__}
+    record = {"params": {**params, "max_spots": max_spots}, "version": __version__}
+    write_result(
+        adata,
+        key_added,
+        "umap",
+        obsm={key_added: layout},
+        uns={key_added: record},
+        reads=[("obsm", use_rep)],
+    )
     return adata if copy else None
