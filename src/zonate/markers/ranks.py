@@ -1,16 +1,18 @@
 """Wilcoxon rank sums for every domain and gene, from one pass over the non-zero values.
 
-Each value becomes one whole number, its key, that sorts by gene, then value, then domain. Few
+Each value becomes one whole number, its key, that sorts by slice, gene, value and domain. Few
 keys are kept and sorted, which is exact. Many are counted in a table of fixed size, which ranks
 the values after rounding them to as many levels as the table has room for.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Bools, Float32, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors, log_normalise, typical_total
 from zonate.counts.summary import Kind, Summary
@@ -18,6 +20,7 @@ from zonate.numerics.jit import kernel
 from zonate.runtime.memory import require_memory
 
 MOST_KEYS = 2**25
+_MOST_TALLIES = 2**20
 _FEWEST_LEVELS = 64
 # Rounded magnitudes span this ratio, and smaller ones share the lowest level.
 _LEVEL_RANGE = 1024
@@ -34,32 +37,56 @@ class _Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class RankSums:
-    """Tallies over the non-zero values, each genes x domains."""
+    """Tallies over the non-zero values, each slices x genes x domains."""
 
-    totals: np.ndarray  # of log-normalised values
-    positive: np.ndarray
-    negative: np.ndarray
-    wins: np.ndarray  # pairs in which the domain's value beats a reference value; ties count half
-    ties: np.ndarray  # t³ - t, summed over the sets of t equal values in domain and reference
+    n_spots: Float64  # slices x 1 x domains
+    totals: Float64  # of log-normalised values
+    positive: Float64
+    negative: Float64
+    wins: Float64  # pairs in which the domain's value beats a reference value; ties count half
+    ties: Float64  # t³ - t, summed over the sets of t equal values in domain and reference
 
 
 def rank_sums(
-    counts: Counts, summary: Summary, labels: np.ndarray, in_reference: np.ndarray
+    counts: Counts, summary: Summary, labels: Ints, slices: Ints, in_reference: Bools
+) -> Iterator[RankSums]:
+    """Tally each domain against the reference domains of its slice, a few slices at a time.
+
+    Spots labelled -1 are skipped.
+    """
+    n_values = np.bincount(slices, summary.spot_genes * (labels >= 0))
+    factors = depth_factors(summary.spot_totals)
+    most_slices = _MOST_TALLIES // (counts.shape[1] * len(in_reference))
+    first = 0
+    while first < len(n_values):
+        n_fitting = np.searchsorted(n_values[first:].cumsum(), MOST_KEYS, side="right")
+        stop = first + max(min(int(n_fitting), most_slices), 1)
+        rows = np.flatnonzero((slices >= first) & (slices < stop))
+        per_row = factors[rows], labels[rows].astype(np.int32), np.int32(slices[rows] - first)
+        if len(rows):
+            n_keys = int(n_values[first:stop].sum())
+            yield _tally(counts.select(rows), summary, per_row, in_reference, n_keys)
+        first = stop
+
+
+def _tally(
+    counts: Counts,
+    summary: Summary,
+    per_row: tuple[Float32, Ints, Ints],
+    in_reference: Bools,
+    n_values: int,
 ) -> RankSums:
-    """Tally each domain against the reference domains. Spots labelled -1 are skipped."""
-    shape = counts.shape[1], len(in_reference)
-    n_values = int(summary.spot_genes[labels >= 0].sum(dtype=np.int64))
+    _, labels, slices = per_row
+    shape = int(slices.max()) + 1, counts.shape[1], len(in_reference)
+    n_tallies = shape[0] * shape[1] * shape[2]
     exact = n_values <= MOST_KEYS
-    scale = _Scale(0, 1.0, 2**31, 2**32) if exact else _rounding(summary, shape[0] * shape[1])
-    size = n_values if exact else shape[0] * shape[1] * scale.n_levels
-    require_memory(
-        16 * size + 200 * shape[0] * shape[1], "Finding markers", "Use fewer domains or genes."
-    )
+    scale = _Scale(0, 1.0, 2**31, 2**32) if exact else _rounding(summary, n_tallies)
+    size = n_values if exact else n_tallies * scale.n_levels
+    require_memory(16 * size + 300 * n_tallies, "Finding markers", "Use fewer domains or genes.")
     totals, filled = np.zeros(shape), 0
     store = np.zeros(size, np.int64 if exact else np.int32)
-    per_row = depth_factors(summary.spot_totals), labels.astype(np.int32)
     for keys, block_totals in counts.map(
-        _block_keys, summary.kind, shape[1], scale, per_row=per_row, step="Finding markers"
+        _block_keys, summary.kind, shape, scale, per_row=per_row, step="Finding markers"
     ):
         totals += block_totals
         if exact:
@@ -67,16 +94,19 @@ def rank_sums(
             filled += len(keys)
         else:
             _count(keys, store)
-    repeats: np.ndarray
+    repeats: Ints
     if exact:
         keys, repeats = store[:filled], np.ones(filled, np.int32)
         keys.sort()
     else:
         keys = np.flatnonzero(store)
         repeats = store[keys]
-    positive, negative, wins, ties = tallies = np.zeros((4, *shape))
+    # The scan sees each slice's copy of a gene as a gene of its own.
+    tallies = np.zeros((4, shape[0] * shape[1], shape[2]))
     _scan(keys, repeats, in_reference, scale.first_positive, scale.n_levels, tallies)
-    return RankSums(totals, positive, negative, wins, ties)
+    n_spots = np.zeros((shape[0], 1, shape[2]))
+    np.add.at(n_spots, (slices, 0, labels), np.float64(labels >= 0))
+    return RankSums(n_spots, totals, *tallies.reshape(4, *shape))
 
 
 def _rounding(summary: Summary, n_pairs: int) -> _Scale:
@@ -96,36 +126,38 @@ def _rounding(summary: Summary, n_pairs: int) -> _Scale:
 
 def _block_keys(
     block: sparse.csr_matrix,
-    factors: np.ndarray,
-    labels: np.ndarray,
+    factors: Float32,
+    labels: Ints,
+    slices: Ints,
     kind: Kind,
-    n_domains: int,
+    shape: tuple[int, int, int],
     scale: _Scale,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Ints, Float64]:
     values = log_normalise(block, factors, kind).data
-    keys, totals = np.empty(len(values), np.int64), np.zeros((block.shape[1], n_domains))
+    keys, totals = np.empty(len(values), np.int64), np.zeros(shape)
     bits = values.view(np.int32)
-    n = _pack(values, bits, block.indices, block.indptr, labels, *scale, keys, totals)
+    n = _pack(values, bits, block.indices, block.indptr, labels, slices, *scale, keys, totals)
     return keys[:n], totals
 
 
 @kernel
 def _pack(
-    values: np.ndarray,
-    bits: np.ndarray,
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    labels: np.ndarray,
+    values: Float32,
+    bits: Ints,
+    indices: Ints,
+    indptr: Ints,
+    labels: Ints,
+    slices: Ints,
     floor: int,
     slope: float,
     first_positive: int,
     n_levels: int,
-    keys: np.ndarray,
-    totals: np.ndarray,
+    keys: Ints,
+    totals: Float64,
 ) -> int:
-    n = 0
+    n, n_genes, n_domains = 0, totals.shape[1], totals.shape[2]
     for row in range(len(labels)):
-        domain = labels[row]
+        domain, part = labels[row], slices[row]
         if domain < 0:
             continue
         for entry in range(indptr[row], indptr[row + 1]):
@@ -134,26 +166,26 @@ def _pack(
                 above = (bits[entry] & 0x7FFFFFFF) - floor
                 steps = int(above * slope) if above > 0 else 0
                 level = first_positive + steps if value > 0 else first_positive - 1 - steps
-                keys[n] = (gene * n_levels + level) * totals.shape[1] + domain
-                totals[gene, domain] += value
+                keys[n] = ((part * n_genes + gene) * n_levels + level) * n_domains + domain
+                totals[part, gene, domain] += value
                 n += 1
     return n
 
 
 @kernel
-def _count(keys: np.ndarray, table: np.ndarray) -> None:
+def _count(keys: Ints, table: Ints) -> None:
     for key in keys:
         table[key] += 1
 
 
 @kernel
 def _scan(
-    keys: np.ndarray,
-    repeats: np.ndarray,
-    in_reference: np.ndarray,
+    keys: Ints,
+    repeats: Ints,
+    in_reference: Bools,
     first_positive: int,
     n_levels: int,
-    tallies: np.ndarray,
+    tallies: Float64,
 ) -> None:
     """Walk the sorted keys, one run of equal values at a time."""
     n_domains = len(in_reference)

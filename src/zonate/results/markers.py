@@ -1,16 +1,87 @@
-"""Which rows of a marker table are worth showing."""
+"""The marker table, and which of its rows are worth showing."""
 
+import numpy as np
 import pandas as pd
+from anndata import AnnData
 
-from zonate.results.labels import Labels
+from zonate.arrays import Bools, Ints
+from zonate.counts.blocks import Counts
+from zonate.counts.summary import Summary
+from zonate.inputs.gene_names import gene_names
+from zonate.markers.selection import FDR, margins, marker_ranks
+from zonate.markers.statistics import marker_statistics
+from zonate.results.labels import Labels, find_layout, recorded_option
 
-# The test's normal approximation flatters a gene that is seen in two or three spots.
-_FEWEST_SPOTS = 5
+
+def marker_table(
+    adata: AnnData,
+    labels: Labels,
+    counts: Counts,
+    summary: Summary,
+    *,
+    described: Bools | None = None,
+    compared: Bools | None = None,
+    tie_correct: bool = True,
+    library_key: str | None = None,
+) -> pd.DataFrame:
+    """The table of `tl.markers`, without storing it. Masks over the domains default to all."""
+    described = labels.choose(None) if described is None else described
+    compared = labels.choose(None) if compared is None else compared
+    codes = np.where((described | compared)[labels.codes], labels.codes, -1)
+    slices = _strata(adata, labels.key, library_key)
+    statistics = marker_statistics(counts, summary, codes, slices, compared, tie_correct)
+    genes, domains = gene_names(adata), np.flatnonzero(described & (compared.sum() > compared))
+    order = np.argsort(-statistics["score"][:, domains].T, axis=1, kind="stable").ravel()
+    domain = np.repeat(domains, len(genes))
+    columns = {
+        "domain": labels.column(domain),
+        "gene": pd.Categorical.from_codes(order, genes),
+        "rank": np.tile(np.arange(1, len(genes) + 1, dtype=np.int32), len(domains)),
+    }
+    # p-values need the range of float64.
+    types = {"pval": "f8", "qval": "f8", "marker_rank": "i4"}
+    for name, values in statistics.items():
+        columns[name] = values[order, domain].astype(types.get(name, "f4"))
+    return pd.DataFrame(columns)
 
 
-def raised_markers(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
-    """Genes higher in their domain and seen in five of its spots, or half, ranked afresh."""
-    sizes = labels.sizes[pd.Categorical(table["domain"], labels.names).codes]
-    seen = ((table["share_in"] * sizes).round() >= _FEWEST_SPOTS) | (table["share_in"] >= 0.5)
-    table = table[(table["score"] > 0) & seen]
-    return table.assign(rank=table.groupby("domain", observed=True).cumcount() + 1)
+def shown_markers(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+    """The genes that are significant, clearly raised, and highest in their domain.
+
+    Rows come by domain, best first, and `rank` counts them afresh. A domain may have none.
+    """
+    ranks = table["marker_rank"] if "marker_rank" in table else _from_columns(table, labels)
+    shown = table.assign(rank=ranks)[ranks > 0].sort_values(["domain", "rank"])
+    return shown.assign(rank=shown.groupby("domain", observed=True).cumcount() + 1)
+
+
+raised_markers = shown_markers
+
+
+def _strata(adata: AnnData, key: str, library_key: str | None) -> Ints:
+    """Each spot's slice, split further by the batches that `tl.domains` was given."""
+    if (recorded_option(adata, key, "spatial_key") or "spatial") in adata.obsm:
+        library_key = find_layout(adata, key, library_key=library_key)[-1]
+    names = library_key, recorded_option(adata, key, "batch_key")
+    if not (columns := [name for name in names if isinstance(name, str) and name in adata.obs]):
+        return np.zeros(adata.n_obs, np.int64)
+    by = [adata.obs[name].array for name in columns]
+    return adata.obs.groupby(by, observed=True, dropna=False).ngroup().to_numpy()
+
+
+def _from_columns(table: pd.DataFrame, labels: Labels) -> Ints:
+    """`marker_rank` for a stored table that has only scanpy's statistics."""
+    genes, names = pd.factorize(table["gene"])
+    domains = pd.Categorical(table["domain"], labels.names).codes
+    columns = {}
+    for name in ("score", "log2_fold_change", "share_in", "mean_in", "mean_out", "qval"):
+        columns[name] = np.zeros((len(names), len(labels.names)))
+        columns[name][genes, domains] = table[name]
+    listed = np.isin(np.arange(len(labels.names)), domains)
+    rise = columns["mean_in"] - columns["mean_out"]
+    columns["margin"] = (
+        margins(columns["mean_in"], listed, labels.sizes) if listed.sum() > 1 else rise
+    )
+    # Scaled values have no fold change, and then none is asked for.
+    columns["auc"] = np.isnan(columns["log2_fold_change"]).astype(float)
+    return marker_ranks(columns, columns["qval"] < FDR, labels.sizes)[genes, domains]
