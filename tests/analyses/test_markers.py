@@ -183,7 +183,7 @@ def test_a_domain_of_one_slice_is_not_marked_by_its_batch():
     adata = study(np.arange(1200) % np.where(slices == 2, 3, 2), slices)
     rows, table = shown(adata), adata.uns["domain"]["markers"]
     assert are_planted(rows).all() and (rows["domain"] == "2").sum() == 5
-    assert len(table[~are_planted(table)].query("qval < 0.05 and score > 0")) <= 3
+    assert table["score"][~are_planted(table)].max() < 4
 
 
 def test_slices_are_combined_by_van_elterens_rule(monkeypatch):
