@@ -4,7 +4,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_hex
 
 import zonate as zn
-from zonate.pl import _canvas
+from zonate.drawing import canvas
 from zonate.results.colors import palette
 
 
@@ -17,7 +17,7 @@ def color_at(ax, point):
 
 @pytest.mark.parametrize("most_shapes", [10, 10_000])
 def test_domains_have_their_colours_and_lie_as_in_an_image(stripes, monkeypatch, most_shapes):
-    monkeypatch.setattr(_canvas, "_MOST_SHAPES", most_shapes)
+    monkeypatch.setattr(canvas, "_MOST_SHAPES", most_shapes)
     stripes.uns["domain_colors"] = ["red", "#00ff00", "blue", "black"]
     stripes.obs.loc["spot0", "domain"] = np.nan
     _, given = pyplot.subplots()
@@ -75,7 +75,7 @@ def test_every_plot_draws_with_awkward_names(analysed):
 
 def test_genes_default_to_the_most_spatial(analysed):
     titles = [ax.get_title() for ax in zn.pl.genes(analysed)]
-    assert titles == list(analysed.var["spatial_score"].nlargest(6).index)
+    assert titles == list(analysed.var["spatial_fraction"].nlargest(6).index)
 
 
 @pytest.mark.parametrize("shape", ["line", "flat x", "piles", "one spot"])

@@ -2,10 +2,11 @@
 
 from zonate.pl._charts import composition, evidence, gene_ranking, markers
 from zonate.pl._embeddings import embedding, trajectory
-from zonate.pl._maps import confidence, domains, gene, genes, patterns, values
+from zonate.pl._maps import cell_types, confidence, domains, gene, genes, patterns, values
 from zonate.pl._som import som
 
 __all__ = [
+    "cell_types",
     "composition",
     "confidence",
     "domains",

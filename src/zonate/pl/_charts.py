@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
-from zonate.errors import InputError, check_number
-from zonate.inputs.gene_names import gene_names
-from zonate.pl._panels import UNLABELLED
-from zonate.pl._style import (
+from zonate.drawing.scales import UNLABELLED
+from zonate.drawing.style import (
     ACCENT,
     MUTED,
     TEXT,
@@ -20,6 +18,8 @@ from zonate.pl._style import (
     colormap,
     shorten,
 )
+from zonate.errors import InputError, check_number
+from zonate.inputs.gene_names import gene_names
 from zonate.results.colors import type_palette
 from zonate.results.labels import (
     Labels,

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from anndata import AnnData
 
+from zonate.drawing.canvas import Canvas
+from zonate.drawing.panels import Panel
+from zonate.drawing.scales import UNLABELLED, Limit
+from zonate.drawing.style import INK, TEXT, new_axes, shorten
 from zonate.errors import InputError
 from zonate.inputs.embedding import find_embedding
-from zonate.pl._canvas import Canvas
-from zonate.pl._panels import UNLABELLED, Panel
-from zonate.pl._style import INK, TEXT, new_axes, shorten
+from zonate.pl._options import Palette, colors_of
 from zonate.results.embedding import embedding_key, umap_key
 from zonate.results.labels import analyses, find_labels, label_colors, required_table
 
@@ -27,6 +29,10 @@ def embedding(
     color: str | None = None,
     use_rep: str | None = None,
     key: str = "domain",
+    palette: Palette = None,
+    cmap: Any = "viridis",
+    vmin: Limit = None,
+    vmax: Limit = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the UMAP from `tl.umap`.
@@ -41,6 +47,8 @@ def embedding(
         The embedding that was given to `tl.umap`, or any two-column entry of `obsm`.
     key
         The `obs` column of domains.
+    palette, cmap, vmin, vmax
+        The colours of labels as for `pl.domains`, and of numbers as for `pl.genes`.
     ax
         Where to draw. By default, on a new figure.
     """
@@ -59,10 +67,10 @@ def embedding(
     canvas = Canvas([Panel(name, rows, points, diameter, *frame)])
     if color in adata.obs and adata.obs[color].dtype.kind == "f":
         numbers = adata.obs[color].to_numpy(np.float32, na_value=np.nan)
-        ax = canvas.values(ax, numbers, color, cmap="viridis")
+        ax = canvas.values(ax, numbers, color, cmap=cmap, vmin=vmin, vmax=vmax)
     else:
         labels = find_labels(adata, color)
-        ax = canvas.labels(ax, labels, label_colors(adata, labels))
+        ax = canvas.labels(ax, labels, colors_of(adata, labels, palette))
     ax.set_title(name if name == use_rep else f"UMAP of {use_rep}", size=11, **TEXT)
     return ax
 

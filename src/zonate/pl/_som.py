@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
+from zonate.drawing.canvas import Canvas
+from zonate.drawing.panels import find_panels, make_panel
+from zonate.drawing.style import TEXT, new_axes
 from zonate.errors import InputError
 from zonate.inputs.gene_names import find_genes
-from zonate.pl._canvas import Canvas
-from zonate.pl._panels import find_panels, make_panel
-from zonate.pl._style import TEXT, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,10 +2,11 @@
 
 import colorsys
 
+# Chosen to stay apart without red or green cones too, the first ten most of all.
 _DISTINCT = (
-    *("#3b78b8", "#ee8a2f", "#4a9f55", "#d6454a", "#8d68b8", "#e6c533", "#45bcc6", "#e07fbb"),
-    *("#8c5c45", "#9cc94f", "#243f7d", "#f4b79a", "#1d6b5c", "#8f2349", "#a9c6ea", "#7d7f24"),
-    *("#c9aee0", "#b5651d", "#94d8b4", "#5a2d82"),
+    *("#3b78b8", "#ee8a2f", "#1f6b3a", "#e8d94a", "#5cc3e8", "#be3d7d", "#621834", "#ab7df5"),
+    *("#0fbe7d", "#0f2b90", "#997d46", "#f599b5", "#6b3dab", "#62f5a2", "#b5340f", "#0f506b"),
+    *("#b57d99", "#a2c76b", "#900f62", "#593d0f"),
 )
 _GOLDEN = 0.618034
 

@@ -1,5 +1,6 @@
 """Read domain labels from an AnnData object, and keep what is derived from them in step."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -80,12 +81,18 @@ def find_labels(adata: AnnData, key: str) -> Labels:
 
 def label_colors(adata: AnnData, labels: Labels) -> list[str]:
     """The stored colours as #rrggbb, or Zonate's own if too few are stored."""
-    from matplotlib.colors import to_hex
-
     stored = adata.uns.get(f"{labels.key}_colors", ())
     if len(stored) < len(labels.names):
         return palette(len(labels.names))
-    return [to_hex(color) for color in stored[: len(labels.names)]]
+    return [_as_hex(color) for color in stored[: len(labels.names)]]
+
+
+def _as_hex(color: Any) -> str:
+    if isinstance(color, str) and re.fullmatch("#[0-9a-f]{6}", color):
+        return str(color)
+    from matplotlib.colors import to_hex  # slow to import, and seldom needed
+
+    return to_hex(color)
 
 
 def fit_record(adata: AnnData, key: str) -> Mapping[str, Any]:

@@ -1,0 +1,1 @@
+"""What the plots and the report both draw with. matplotlib is imported only when it is used."""
