@@ -76,9 +76,9 @@ def train_autoencoder(
     shards = list(make_shards(data, settings, eps, rng, device))
     narrow, sizes = NarrowLayers(settings, rng, device), log_sizes(data.totals)
     optimiser = Adam(narrow.parameters, settings.autoencoder_learning_rate, eps)
-    epochs = track(
-        range(settings.autoencoder_epochs), "Training the autoencoder", settings.autoencoder_epochs
-    )
+    n_epochs = settings.autoencoder_epochs
+    assert n_epochs
+    epochs = track(range(n_epochs), "Training the autoencoder", n_epochs)
     batches = (rows for _ in epochs for rows in np.array_split(rng.permutation(n_spots), n_batches))
     by_entering = None
 

@@ -15,6 +15,9 @@ _SMALL_SLICE, _LARGE_SLICE = 1200, 10_000
 _LARGEST_ARRAY = 15_000  # spots in Visium's 11 mm area
 # Between the paper's NB tissues (77% zeros) and its ZINB tissues (97% or more).
 _SPARSE_ZEROS = 0.9
+# The paper's epochs, and the spots that they show of a full Visium slide. Larger tissue gets no
+# more steps than that, since its held-out counts are then predicted worse.
+_MOST_EPOCHS, _MOST_SPOTS_SHOWN = 40, 200_000
 
 _WHOLE = {
     "min_counts": (0, np.inf),
@@ -52,7 +55,7 @@ class SeceSettings:
     hidden_size: int = 128
     latent_size: int = 32
     batch_size: int = 128
-    autoencoder_epochs: int = 40
+    autoencoder_epochs: int | None = None
     autoencoder_learning_rate: float = 1e-3
     autoencoder_dropout: float = 0.1
     n_neighbors: int | None = None
@@ -85,7 +88,9 @@ def advise(
     n_spots = float(np.median([len(rows) for rows in members]))
     array = n_spots <= _LARGEST_ARRAY and _on_lattice(positions[max(members, key=len)])
     very_sparse = not array and zero_share > _SPARSE_ZEROS
+    n_trained = min(len(positions), settings.sample_size)
     advice: dict[str, Any] = {
+        "autoencoder_epochs": min(_MOST_EPOCHS, -(-_MOST_SPOTS_SHOWN // n_trained)),
         "likelihood": "zinb" if very_sparse else "nb",
         "n_genes": 5000 if very_sparse else 2000,
         "global_weight": 0.3 if array else _by_size(n_spots, small=2.0, large=0.08),
