@@ -110,3 +110,25 @@ adata = zn.datasets.simulate(500, 30, 3)
 zn.tl.spatial_genes(adata, method="somde"); zn.tl.spatial_genes(adata); zn.tl.gene_patterns(adata)
 assert not {"torch", "scanpy", "sklearn"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_backed_object_is_copied_into_memory(tissue, tmp_path):
+    tissue.write_h5ad(tmp_path / "tissue.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "tissue.h5ad", backed="r")
+    assert zn.tl.spatial_genes(backed, copy=True).var["spatially_variable"].any()
+    assert "spatially_variable" not in backed.var
+
+
+def test_workers_give_what_threads_give(run):
+    from dask import array, distributed
+
+    adata = zn.datasets.simulate(900, 30, 3, n_slices=3)
+    expected = run(adata)["score"]
+    zn.tl.spatial_genes(adata, groupby="true_domain")
+    table = adata.uns["spatial_genes_by_group"]["table"]
+    adata.X = array.from_array(adata.X.toarray(), (250, -1))
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None):
+        np.testing.assert_allclose(run(adata)["score"], expected, rtol=1e-4)
+        zn.tl.spatial_genes(adata, groupby="true_domain")
+    again = adata.uns["spatial_genes_by_group"]["table"]
+    np.testing.assert_allclose(again["score"], table["score"], rtol=1e-4)

@@ -114,3 +114,28 @@ def test_values_other_than_counts_rank_genes_alike(kind, tissue, run):
     tissue.X = sparse.csr_matrix(values)
     assert np.corrcoef(run(tissue)["score"], expected)[0, 1] > 0.9
     assert tissue.uns["spatial_genes"]["kind"] == kind
+
+
+@pytest.mark.parametrize("depth", ["total", "umis"])
+def test_scaled_values_with_uneven_depth_are_calibrated(depth, build, run, rng):
+    positions = rng.random((2000, 2))
+    means = np.outer(np.where(positions[:, 0] > 0.5, 3, 0.7), rng.lognormal(-0.5, 1, 300))
+    means[positions[:, 1] > 0.5, 0] += 2
+    counts = rng.poisson(means * rng.lognormal(0, 0.3, (2000, 1)))
+    values = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
+    scaled = (values - values.mean(axis=0)) / values.std(axis=0)
+    genes = run(build(scaled, positions, umis=counts.sum(axis=1)), depth=depth)
+    assert genes["spatially_variable"].iloc[0]
+    assert genes["spatially_variable"][1:].sum() <= 2
+    assert (genes["pval"][1:] < 0.05).mean() < 0.08
+
+
+@pytest.mark.parametrize(("n_twice", "shift"), [(40, 0), (40, 0.002), (2000, 0)])
+def test_cells_present_twice_count_once(n_twice, shift, build, run, rng):
+    positions, counts = rng.random((2000, 2)), rng.poisson(0.5, (2000, 200))
+    once = run(build(counts, positions))
+    twice = run(
+        build(np.r_[counts, counts[:n_twice]], np.r_[positions, positions[:n_twice] + shift])
+    )
+    assert (twice["pval"] < 0.05).mean() < 0.08
+    assert shift or np.allclose(twice["pval"], once["pval"], atol=1e-3)

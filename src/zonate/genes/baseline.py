@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Float32, Float64, Ints
 from zonate.genes.geometry import membership
 
 _ROUNDS_WITH_COVARIATES = 4
@@ -19,20 +20,20 @@ _RIDGE = 1e-9
 
 @dataclass(frozen=True)
 class Baseline:
-    depths: np.ndarray  # spots x 3, each with mean 1
+    depths: Float32  # spots x 3, each with mean 1
     design: sparse.csr_matrix  # spots x covariate columns
     collector: sparse.csc_matrix  # turns spots into the sums that the fit needs
-    terms: sparse.csr_matrix  # (3 x columns) x nodes, weighted
-    term_products: np.ndarray  # 3 x columns x 3 x columns
-    design_products: np.ndarray  # 3 x columns x columns
+    terms: sparse.csc_matrix  # (3 x columns) x nodes, weighted
+    term_products: Float64  # 3 x columns x 3 x columns
+    design_products: Float64  # 3 x columns x columns
 
-    def fit(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fit(self, sums: Float64) -> tuple[Float32, Float32]:
         """`mix` (3 x genes) and `levels` (columns x genes), given `collector @ values`."""
         n_columns = self.design.shape[1]
         by_column = sums[:n_columns].T[:, :, None]
         by_term = (self.terms @ sums[n_columns:]).reshape(3, n_columns, -1)
 
-        def fit_levels(mix: np.ndarray) -> np.ndarray:
+        def fit_levels(mix: Float64) -> Float64:
             if self.design.nnz == len(self.depths):  # one category for each spot
                 sizes = mix @ np.einsum("kcc->kc", self.design_products)
                 return by_column[:, :, 0] / np.maximum(sizes, 1e-30)
@@ -48,41 +49,42 @@ class Baseline:
         return np.ascontiguousarray(mix.T, np.float32), np.ascontiguousarray(levels.T, np.float32)
 
 
-def prepare_baseline(
-    depths: np.ndarray, design: sparse.csr_matrix, node: np.ndarray | None
-) -> Baseline:
+def prepare_baseline(depths: Float64, design: sparse.csr_matrix, node: Ints | None) -> Baseline:
     """The mix is fitted to sums within `node`, or to single spots if that is None.
 
     A total is a noisy measure of depth. Spot by spot, that noise would shrink the fitted
     dependence and leave some of the depth's pattern in every gene. Within nodes it averages out.
     """
     n, n_columns = design.shape
-    pooling = sparse.identity(n, format="csc")
+    weights, columns = design.data.reshape(n, 1, -1), design.indices.reshape(n, 1, -1)
+    by_depth = (depths[:, :, None] * weights).ravel(), (columns + n_columns * np.c_[:3]).ravel()
+    scaled = sparse.csr_matrix((*by_depth, 3 * design.indptr), (n, 3 * n_columns))
+    terms, sizes = scaled, depths.sum(axis=1)
     if node is not None:
         pooling = membership(node, node.max() + 1)
-    scaled = [design.multiply(depth[:, None]).tocsr() for depth in depths.T]
-    terms = sparse.hstack([pooling @ part for part in scaled], format="csr")
-    weighted = (sparse.diags(1 / (pooling @ depths.sum(axis=1))) @ terms).T.tocsr()
+        terms, sizes = (pooling @ scaled).tocsr(), pooling @ sizes
+    weighted = terms.T.copy()
+    weighted.data /= np.repeat(sizes, np.diff(terms.indptr))
     products = (weighted @ terms).toarray().reshape(3, n_columns, 3, n_columns)
     if node is None:
-        pooling, weighted = weighted, sparse.identity(3 * n_columns, format="csr")
+        pooling, weighted = weighted, sparse.identity(3 * n_columns, format="csc")
     return Baseline(
         np.ascontiguousarray(depths, np.float32),
         design.astype(np.float32),
-        sparse.vstack([design.T.tocsc(), pooling.tocsc()], format="csc"),
+        sparse.vstack([design.T, pooling], format="csc"),
         weighted,
         products,
-        np.array([(design.T @ part).toarray() for part in scaled]),
+        (scaled.T @ design).toarray().reshape(3, n_columns, n_columns),
     )
 
 
-def _solve(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _solve(gram: Float64, target: Float64) -> Float64:
     """Solve a stack of normal equations, whose columns may be redundant."""
     ridge = _RIDGE * np.einsum("gii->gi", gram) + 1e-30
     return np.linalg.solve(gram + ridge[:, :, None] * np.eye(gram.shape[1]), target)
 
 
-def _non_negative_mix(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _non_negative_mix(gram: Float64, target: Float64) -> Float64:
     """Non-negative least squares for each gene, by trying every set of the three depths."""
     best, best_gain = np.tile([1.0, 0, 0], (len(gram), 1)), np.zeros(len(gram))
     for used in (list(used) for size in (1, 2, 3) for used in combinations(range(3), size)):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Bools, Float32, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.genes.geometry import membership, spread_evenly
 from zonate.genes.pyramid import Pyramid
@@ -20,35 +21,56 @@ _CLEAR_Z = 2.0
 _MISLED_SHARE = 0.2
 
 
-def given_depths(depth: np.ndarray) -> np.ndarray:
+def given_depths(depth: Float64) -> Float64:
     """A constant, the depth, and a saturating curve between them."""
     return _relative([np.sqrt(depth), depth])
 
 
 def estimated_depths(
-    counts: Counts, gene_spots: np.ndarray, pyramid: Pyramid, logged: bool
-) -> np.ndarray:
-    """A constant, the total of the steadiest genes, and a wider total, in the pyramid's order."""
+    counts: Counts, gene_spots: Ints, pyramid: Pyramid, logged: bool, zeros: Float32
+) -> Float64:
+    """A constant, the total of the steadiest genes, and a wider total, in the pyramid's order.
+
+    `zeros` is the value that stands for nothing seen, in each gene.
+    """
+    voters, nodes, values = _voting_sample(counts, gene_spots, pyramid)
+    values = np.expm1(values) if logged else values - zeros[voters]
+    steady, distorting = choose_genes(_halves(values, nodes))
+    members = np.zeros((2, counts.shape[1]), np.float32)
+    members[0, voters[steady]] = members[1] = 1
+    members[1, voters[distorting]] = 0
+    totals = np.hstack(list(counts.map(_totals, members, logged, step="Measuring depth")))
+    totals = np.maximum(totals - (members @ zeros)[:, None], 0)
+    return _relative(list(totals[:, pyramid.order]))
+
+
+def scaled_zeros(counts: Counts) -> tuple[Float32, Float64]:
+    """What scaling made of zero in each gene, and so each spot's number of genes seen."""
+    zeros = np.min(list(counts.map(_lowest, step="Measuring depth")), axis=0)
+    return zeros, np.concatenate(list(counts.map(_n_above, zeros, step="Measuring depth")))
+
+
+def _voting_sample(
+    counts: Counts, gene_spots: Ints, pyramid: Pyramid
+) -> tuple[Ints, list[Ints], Float32]:
+    """The most widely seen genes, a sample's nodes at each size, and its spots x genes values."""
     voters = np.flatnonzero(gene_spots >= max(np.sort(gene_spots)[-_VOTING_GENES:][0], 1))
+    # Every gene of a scaled matrix is seen everywhere.
+    voters = voters[spread_evenly(len(voters), 2 * _VOTING_GENES)]
     n = len(pyramid.order)
     smallest = pyramid.spot_nodes(n / 2.5)
     n_nodes = int(smallest.max()) + 1
     sample = np.flatnonzero(
         np.isin(smallest, spread_evenly(n_nodes, max(n_nodes * _VOTING_SPOTS // n, 1)))
     )
-    sample = sample[np.argsort(pyramid.order[sample])]
-    values = _linear(counts.select(pyramid.order[sample], voters).load(), logged)
+    rows = np.sort(pyramid.order[sample])
+    values = counts.select(rows, voters).load().toarray()
     nodes = [smallest, *(pyramid.spot_nodes(min(most, n / 8)) for most in _WIDER_NODES)]
-    halves = [_halves(values, node[sample], sample) for node in nodes]
-    steady, distorting = choose_genes(halves)
-    members = np.zeros((2, counts.shape[1]), np.float32)
-    members[0, voters[steady]] = members[1] = 1
-    members[1, voters[distorting]] = 0
-    totals = np.hstack(list(counts.map(_totals, members, logged, step="Measuring depth")))
-    return _relative(list(totals[:, pyramid.order]))
+    in_order = np.searchsorted(rows, pyramid.order[sample])
+    return voters, [node[sample] for node in nodes], values[in_order]
 
 
-def choose_genes(halves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def choose_genes(halves: list[Float32]) -> tuple[Bools, Bools]:
     """The majority of genes that stay most nearly in proportion, and any that distort the total.
 
     This is trimmed least squares. It starts with a vote for each gene, so that a few abundant
@@ -68,7 +90,7 @@ def choose_genes(halves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return steady, _distorting(shares, steady * totals, totals)
 
 
-def _distorting(shares: list[np.ndarray], steady: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def _distorting(shares: list[Float32], steady: Float32, totals: Float32) -> Bools:
     """The genes that depart from the steady ones, if they drag the total along with them.
 
     They do if many genes seem to vary only against the total, or if the total itself departs
@@ -82,7 +104,7 @@ def _distorting(shares: list[np.ndarray], steady: np.ndarray, totals: np.ndarray
     return departs & (misleads or strays) & (steady == 0)
 
 
-def _departures(shares: list[np.ndarray], votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _departures(shares: list[Float32], votes: Float32) -> tuple[Float32, Float32]:
     """How far each gene is from the weighted mean of all: as a variance, and as a z-score."""
     sizes, zs = [], []
     for share in shares:
@@ -94,26 +116,33 @@ def _departures(shares: list[np.ndarray], votes: np.ndarray) -> tuple[np.ndarray
     return np.sum(sizes, axis=0), np.max(zs, axis=0)
 
 
-def _halves(values: sparse.csr_matrix, node: np.ndarray, place: np.ndarray) -> np.ndarray:
+def _halves(values: Float32, nodes: list[Ints]) -> list[Float32]:
     """Sums over alternate spots of each node. The two share its pattern, but not their noise."""
-    node = np.unique(node, return_inverse=True)[1]
-    half = np.empty(len(node), int)
-    half[np.lexsort([place, node])] = np.arange(len(node)) % 2
-    n_nodes = int(node.max()) + 1
-    sums = membership(half * n_nodes + node, 2 * n_nodes).tocsr() @ values
-    return sums.toarray().reshape(2, n_nodes, -1)
+    halves = []
+    for codes in nodes:
+        node = np.unique(codes, return_inverse=True)[1]
+        half = np.empty(len(node), int)
+        half[np.argsort(node, kind="stable")] = np.arange(len(node)) % 2
+        n_nodes = int(node.max()) + 1
+        sums = membership(half * n_nodes + node, 2 * n_nodes) @ values
+        halves.append(sums.reshape(2, n_nodes, -1))
+    return halves
 
 
-def _linear(block: sparse.csr_matrix, logged: bool) -> sparse.csr_matrix:
-    return block.expm1() if logged else block
+def _lowest(block: sparse.csr_matrix) -> Float32:
+    return block.toarray().min(axis=0)
 
 
-def _totals(block: sparse.csr_matrix, members: np.ndarray, logged: bool) -> np.ndarray:
-    block = _linear(block, logged)
+def _n_above(block: sparse.csr_matrix, zeros: Float32) -> Float64:
+    return (block.toarray() > zeros).sum(axis=1, dtype=np.float64)
+
+
+def _totals(block: sparse.csr_matrix, members: Float32, logged: bool) -> Float64:
+    block = block.expm1() if logged else block
     return np.array([block @ genes for genes in members], np.float64)
 
 
-def _relative(depths: list[np.ndarray]) -> np.ndarray:
+def _relative(depths: list[Float64]) -> Float64:
     columns = [np.ones(len(depths[0]))]
     for depth in depths:
         cap = OUTLIER_FACTOR * np.partition(depth, -OUTLIERS - 1)[-OUTLIERS - 1]

@@ -10,11 +10,13 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from zonate.arrays import Float32, Float64, Ints
 from zonate.genes.geometry import cell_means, grid_cells, principal_frame, spread_evenly
+from zonate.numerics.jit import kernel
 
 _FINEST_WIDTH = 0.75  # in spot spacings
 _REACH = 2.2  # in kernel widths
-_SAMPLE = 2000
+_SAMPLE = 10_000
 # A level with so few nodes is cheap, and gets a grid twice as fine.
 _SMALL_LEVEL = 400
 # The widest kernel is the first that gives a typical pair of spots this much weight.
@@ -29,8 +31,8 @@ _BROAD_SHARE = 0.005
 class Level:
     """A kernel between spots that is 1 within a node, and `links` between nodes."""
 
-    parent: np.ndarray  # the node of each node of the level below, or of each spot
-    sizes: np.ndarray  # spots in each node
+    parent: Ints  # the node of each node of the level below, or of each spot
+    sizes: Float64  # spots in each node
     links: sparse.csr_matrix  # each pair once
     broad: bool
     total: float  # the sum of K over pairs of different spots
@@ -41,14 +43,14 @@ class Level:
 
 @dataclass(frozen=True)
 class Pyramid:
-    order: np.ndarray  # the spots, in the order that the first level expects
-    points: np.ndarray  # in that order
+    order: Ints  # the spots, in the order that the first level expects
+    points: Float64  # in that order
     spacing: float
     levels: list[Level]
 
-    def spot_nodes(self, most: float) -> np.ndarray:
+    def spot_nodes(self, most: float) -> Ints:
         """Each ordered spot's node, at the finest level with at most `most` nodes."""
-        node = np.arange(len(self.order), dtype=np.int32)
+        node: Ints = np.arange(len(self.order), dtype=np.int32)
         for level in self.levels:
             node = level.parent[node]
             if len(level.sizes) <= most:
@@ -56,10 +58,10 @@ class Pyramid:
         return node
 
 
-def build_pyramid(positions: np.ndarray) -> Pyramid:
+def build_pyramid(positions: Float64, spacing: float | None = None) -> Pyramid:
     """The positions must not all be the same."""
     points = principal_frame(positions)
-    spacing = typical_spacing(points)
+    spacing = spacing or typical_spacing(points)
     width = _FINEST_WIDTH * spacing
     parent, _ = grid_cells(points, width / 2)
     order = np.argsort(parent, kind="stable")
@@ -83,16 +85,16 @@ def build_pyramid(positions: np.ndarray) -> Pyramid:
             parent, _ = grid_cells(centres, width / 2)
 
 
-def typical_spacing(points: np.ndarray) -> float:
+def typical_spacing(points: Float64) -> float:
     """The median distance to the fourth nearest distinct position: about one lattice step."""
     distinct = points[grid_cells(points, 1e-6 * np.abs(points).mean())[1]]
     tree = KDTree(distinct, balanced_tree=False, compact_nodes=False)
     rank = min(4, 2 * points.shape[1], len(distinct) - 1)
-    sample = distinct[spread_evenly(len(distinct), 5 * _SAMPLE)]
+    sample = distinct[spread_evenly(len(distinct), _SAMPLE)]
     return float(np.median(tree.query(sample, [rank + 1])[0]))
 
 
-def _level(parent: np.ndarray, nodes: np.ndarray, sizes: np.ndarray) -> Level:
+def _level(parent: Ints, nodes: Float64, sizes: Float64) -> Level:
     """`nodes` are positions in kernel widths."""
     tree = KDTree(nodes, balanced_tree=False, compact_nodes=False)
     first, second = tree.query_pairs(_REACH, output_type="ndarray").astype(np.int32).T
@@ -103,19 +105,17 @@ def _level(parent: np.ndarray, nodes: np.ndarray, sizes: np.ndarray) -> Level:
 
 
 def _kernel_sums(
-    links: sparse.csr_matrix, sizes: np.ndarray
+    links: sparse.csr_matrix, sizes: Float64
 ) -> tuple[bool, float, float, float, float]:
     n = sizes.sum()
-    half = links + sparse.identity(len(sizes), format="csr") / 2
-    kernel = half + half.T
-    means, square_means, cube_means = (
-        sparse.csr_matrix((kernel.data**power, kernel.indices, kernel.indptr)) @ sizes / n
-        for power in (1, 2, 3)
-    )
+    sums, scratch = np.tile(sizes, (3, 1)), np.zeros(len(sizes))
+    trace_of_cube = _walk(links.data, links.indices, links.indptr, sizes, sums, scratch)
+    means, square_means, cube_means = sums / n
     # The centred kernel is K[i, j] - shift[i] - shift[j]. Its rows sum to zero.
     mean = sizes @ means / n
     shift = means - mean / 2
-    passed_on = kernel @ (sizes * means)
+    weighted = sizes * means
+    passed_on = weighted + links @ weighted + weighted @ links
     moment = [sizes @ shift**power / n for power in (1, 2, 3)]
     squares = n * (sizes @ square_means - 2 * sizes @ means**2) + (n * mean) ** 2
     cubes = (
@@ -124,7 +124,7 @@ def _kernel_sums(
         - n**2 * (2 * moment[2] + 6 * moment[0] * moment[1])
     )
     triangles = (
-        _trace_of_cube(kernel, sizes)
+        trace_of_cube
         - 3 * n * (sizes * means) @ passed_on
         + 3 * n**2 * mean * (sizes @ means**2)
         - (n * mean) ** 3
@@ -142,18 +142,29 @@ def _kernel_sums(
     )
 
 
-def _trace_of_cube(kernel: sparse.csr_matrix, sizes: np.ndarray) -> float:
-    """tr(K³) over spots, from a sample of nodes that favours the crowded ones."""
-    reach = sizes * (kernel @ sizes) ** 2
-    rows, weights = np.arange(len(sizes)), sizes
-    if len(sizes) > _SAMPLE:
-        rows = weighted_sample(reach, _SAMPLE)
-        weights = sizes[rows] / reach[rows] * reach.sum() / _SAMPLE
-    paths = kernel[rows] @ sparse.diags(sizes)
-    return float(weights @ np.ravel((paths @ kernel).multiply(paths).sum(axis=1)))
-
-
-def weighted_sample(weights: np.ndarray, size: int) -> np.ndarray:
-    """A systematic sample of indices, with chances in proportion to `weights`."""
-    cumulative = np.cumsum(weights, dtype=np.float64)
-    return np.searchsorted(cumulative, (np.arange(size) + 0.5) / size * cumulative[-1])
+@kernel
+def _walk(
+    weights: Float32, others: Ints, indptr: Ints, sizes: Float64, sums: Float64, linked: Float64
+) -> float:
+    """Add the links' share to the row `sums` of K, K² and K³ (elementwise). Returns tr(K K K)."""
+    trace = 0.0
+    for first in range(len(sizes)):
+        size, start, stop = sizes[first], indptr[first], indptr[first + 1]
+        for entry in range(start, stop):
+            linked[np.uint32(others[entry])] = weights[entry] * sizes[np.uint32(others[entry])]
+        paths = size * size
+        for entry in range(start, stop):
+            second, weight = np.uint32(others[entry]), np.float64(weights[entry])
+            power = 1.0
+            for order in range(3):
+                power *= weight
+                sums[order, first] += power * sizes[second]
+                sums[order, second] += power * size
+            closing = 0.0
+            for onward in range(np.uint64(indptr[second]), np.uint64(indptr[second + 1])):
+                closing += weights[onward] * linked[np.uint32(others[onward])]
+            paths += linked[second] * (3 * weight * (size + sizes[second]) + 6 * closing)
+        for entry in range(start, stop):
+            linked[np.uint32(others[entry])] = 0
+        trace += size * paths
+    return trace

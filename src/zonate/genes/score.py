@@ -6,16 +6,19 @@ from typing import Literal
 
 import numpy as np
 
+from zonate.arrays import Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Kind
 from zonate.errors import Option
 from zonate.genes.baseline import Baseline, prepare_baseline
 from zonate.genes.columns import Columns, gene_groups, read_columns
+from zonate.genes.copies import find_copies
 from zonate.genes.correlogram import Correlogram, expected_correlogram
 from zonate.genes.covariates import design_matrix
-from zonate.genes.depth import estimated_depths, given_depths
+from zonate.genes.depth import estimated_depths, given_depths, scaled_zeros
 from zonate.genes.evidence import Evidence, cauchy_combination, log_gamma_tail
-from zonate.genes.pyramid import Pyramid, build_pyramid
+from zonate.genes.geometry import principal_frame
+from zonate.genes.pyramid import Pyramid, build_pyramid, typical_spacing
 from zonate.genes.residuals import to_scores
 from zonate.genes.statistics import level_statistics
 from zonate.runtime.memory import available_bytes, require_memory
@@ -38,7 +41,7 @@ class _Plan:
     """What every gene of a slice shares."""
 
     pyramid: Pyramid
-    place: np.ndarray  # each row's place in the pyramid's order
+    place: Ints  # each row's place in the pyramid's order
     baseline: Baseline
     correlogram: Correlogram
     kind: Kind
@@ -46,40 +49,46 @@ class _Plan:
 
 def score_test(
     counts: Counts,
-    gene_spots: np.ndarray,
-    positions: np.ndarray,
+    gene_spots: Ints,
+    positions: Float64,
     *,
     kind: Kind,
-    depth: np.ndarray | Literal["total"] | None,
-    covariates: Sequence[np.ndarray] = (),
+    depth: Float64 | Literal["total"] | None,
+    covariates: Sequence[Float64 | Ints] = (),
 ) -> Evidence:
     """Test the genes of one slice. A slice that is tiny or has no extent leaves them untested."""
-    n = len(positions)
     evidence = Evidence.untested(counts.shape[1])
     genes = np.flatnonzero(gene_spots >= _FEWEST_SEEN)
-    if n < FEWEST_SPOTS or len(genes) == 0 or not np.ptp(positions, axis=0).any():
+    if len(positions) < FEWEST_SPOTS or len(genes) == 0 or not np.ptp(positions, axis=0).any():
         return evidence
-    design = design_matrix(covariates, n)
-    width = _panel_width(max(n, design.shape[1] ** 2))
-    panel_bytes = _PANEL_BYTES_PER_ENTRY * n * min(width, len(genes))
+    n = len(positions)
     require_memory(
-        _PYRAMID_BYTES_PER_SPOT * n + panel_bytes,
+        (_PYRAMID_BYTES_PER_SPOT + _PANEL_BYTES_PER_ENTRY * min(_panel_width(n), len(genes))) * n,
         f"Testing a slice of {n:,} spots",
         "Use larger bins, or split it into slices with ",
         Option("library_key", bare=True),
         ".",
     )
-    pyramid = build_pyramid(positions)
-    design = design[pyramid.order]
-    if isinstance(depth, str):
-        depths = estimated_depths(counts, gene_spots, pyramid, kind == "log")
-        baseline = prepare_baseline(depths, design, pyramid.spot_nodes(8 * np.sqrt(n)))
-    else:
-        depths = given_depths(np.ones(n) if depth is None else depth[pyramid.order])
-        baseline = prepare_baseline(depths, design, None)
+    points = principal_frame(positions)
+    spacing = typical_spacing(points)
+    rows = np.flatnonzero(~find_copies(counts, points, spacing))
+    if len(rows) < FEWEST_SPOTS or not np.ptp(positions[rows], axis=0).any():
+        return evidence
+    n, counts = len(rows), counts.select(rows)
+    pyramid = build_pyramid(positions[rows], spacing)
+    baseline = _baseline(
+        counts,
+        gene_spots,
+        pyramid,
+        kind,
+        depth[rows] if isinstance(depth, np.ndarray) else depth,
+        [values[rows] for values in covariates],
+    )
     place = np.empty(n, np.int32)
     place[pyramid.order] = np.arange(n)
     plan = _Plan(pyramid, place, baseline, expected_correlogram(pyramid), kind)
+    width = _panel_width(max(n, baseline.design.shape[1] ** 2))
+    panel_bytes = _PANEL_BYTES_PER_ENTRY * n * min(width, len(genes))
     at_once = max(available_bytes() // (4 * panel_bytes), 1)
     for group in gene_groups(genes, gene_spots[genes]):
         columns = read_columns(counts, group)
@@ -90,6 +99,31 @@ def score_test(
                 evidence.fill(group[span], part)
         del columns
     return evidence
+
+
+def _baseline(
+    counts: Counts,
+    gene_spots: Ints,
+    pyramid: Pyramid,
+    kind: Kind,
+    depth: Float64 | Literal["total"] | None,
+    covariates: list[Float64 | Ints],
+) -> Baseline:
+    n = len(pyramid.order)
+    zeros = np.zeros(counts.shape[1], np.float32)
+    # Scaling hides the totals but keeps their effect. The mean of log-normalised values rises with
+    # depth, along another curve in each gene, so depth has to be a covariate.
+    if kind == "scaled" and isinstance(depth, str):
+        zeros, n_seen = scaled_zeros(counts)
+        covariates = [*covariates, n_seen]
+    elif kind == "scaled" and isinstance(depth, np.ndarray):
+        covariates, depth = [*covariates, depth], None
+    design = design_matrix(covariates, n)[pyramid.order]
+    if isinstance(depth, str):
+        depths = estimated_depths(counts, gene_spots, pyramid, kind == "log", zeros)
+        return prepare_baseline(depths, design, pyramid.spot_nodes(8 * np.sqrt(n)))
+    depths = given_depths(np.ones(n) if depth is None else depth[pyramid.order])
+    return prepare_baseline(depths, design, None)
 
 
 def _panel_width(entries_per_gene: int) -> int:

@@ -65,8 +65,8 @@ def somde_test(
     counts: Counts,
     gene_spots: np.ndarray,
     positions: np.ndarray,
-    settings: SomdeSettings,
     *,
+    settings: SomdeSettings,
     correct_depth: bool,
 ) -> Evidence:
     """Test every gene seen in one slice. A slice too small for a map leaves them untested."""

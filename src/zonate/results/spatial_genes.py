@@ -49,7 +49,7 @@ def gene_summary(adata: AnnData) -> str:
 
 def group_table(adata: AnnData) -> pd.DataFrame | None:
     """The test within each group, if `groupby` was given."""
-    return adata.uns.get("spatial_genes", {}).get("groups")
+    return adata.uns.get("spatial_genes_by_group", {}).get("table")
 
 
 def pattern_genes(adata: AnnData) -> dict[str, Ints]:

@@ -1,4 +1,4 @@
-"""Check the `obs` columns that a gene test adjusts for."""
+"""Check the `obs` columns that a gene test adjusts for or groups by."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from zonate.errors import InputError, listing
 from zonate.genes.covariates import MOST_COLUMNS
+from zonate.results.labels import Labels, find_labels
 
 
 def _obs_column(adata: AnnData, name: object, role: str) -> pd.Series:
@@ -24,6 +25,11 @@ def _finite(column: pd.Series) -> np.ndarray:
             "fill it in or remove them."
         )
     return values
+
+
+def read_groups(adata: AnnData, name: str) -> Labels:
+    _obs_column(adata, name, "groups")
+    return find_labels(adata, name)
 
 
 def read_depth(adata: AnnData, name: object) -> np.ndarray:

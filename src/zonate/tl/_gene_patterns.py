@@ -9,6 +9,7 @@ from zonate.genes.patterns import find_patterns
 from zonate.inputs import read_tissue
 from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
+from zonate.results.ledger import write_result
 from zonate.tl._spatial_genes import flag_name
 
 _MOST_ASKED = 200
@@ -80,7 +81,13 @@ def gene_patterns(
 
     adata = in_place_or_copy(adata, copy)
     names = pd.RangeIndex(1, scores.shape[1] + 1).astype(str)
-    adata.var[f"{key}_pattern"] = pd.Categorical.from_codes(codes, names)
-    adata.obsm[f"{key}_patterns"] = pd.DataFrame(scores, adata.obs_names, names)
-    adata.uns[f"{key}_patterns"] = {"params": {"n_patterns": len(names)}, **origin.record()}
+    write_result(
+        adata,
+        f"{key}_patterns",
+        "gene_patterns",
+        var={f"{key}_pattern": pd.Categorical.from_codes(codes, names)},
+        obsm={f"{key}_patterns": pd.DataFrame(scores, adata.obs_names, names)},
+        uns={f"{key}_patterns": {"params": {"n_patterns": len(names)}, **origin.record()}},
+        reads=[("var", f"{key}_score")],
+    )
     return adata if copy else None

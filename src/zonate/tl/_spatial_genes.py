@@ -1,26 +1,29 @@
 """Find the genes whose expression depends on position."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from zonate.counts.blocks import Counts
 from zonate.errors import InputError, Option, check_choice, check_number, notify
 from zonate.genes.evidence import Evidence, q_values, strong_fraction
-from zonate.genes.score import FEWEST_SPOTS, score_test
-from zonate.genes.slices import over_slices
+from zonate.genes.score import FEWEST_SPOTS
+from zonate.genes.slices import Outcome, has_total, over_slices, score_slices
 from zonate.genes.somde import FEWEST_NODES, SomdeSettings, somde_test
 from zonate.inputs import read_tissue
+from zonate.inputs.gene_names import gene_names
 from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
-from zonate.tissue import Tissue
-from zonate.tl._gene_covariates import read_covariate, read_depth
+from zonate.results.labels import Labels
+from zonate.results.ledger import write_result
+from zonate.results.names import check_key
+from zonate.tl._gene_covariates import read_covariate, read_depth, read_groups
 
 METHODS = ("score", "somde")
-_FEWEST_GENES_FOR_TOTAL = 5
 
 
 @showing_progress()
@@ -30,6 +33,7 @@ def spatial_genes(
     method: Literal["score", "somde"] = "score",
     depth: str | None = "total",
     covariates: str | Sequence[str] | None = None,
+    groupby: str | None = None,
     fdr: float = 0.05,
     spots_per_node: int = 20,
     gamma: float = 0.5,
@@ -56,6 +60,9 @@ def spatial_genes(
     covariates
         `obs` columns, such as cell type or domain. Only variation beyond them counts as
         spatial. Score test only.
+    groupby
+        An `obs` column, such as cell type or domain. Each gene is then tested within each group,
+        on that group's own spots, and the result is a long table. `var` is left as it is.
     fdr
         Genes with a q-value below this are marked as spatially variable.
     spots_per_node, gamma
@@ -64,7 +71,8 @@ def spatial_genes(
         Where to find the counts, the positions and each spot's slice. Slices are tested one by
         one and then combined, so a gene that only differs between slices is not spatial.
     key_added
-        The prefix of the fields written. With another prefix, the flag is `{prefix}_variable`.
+        The prefix of the fields written. With another prefix, the flags are `{prefix}_variable`
+        and `strongly_{prefix}`.
     rng
         Accepted as by the other tools. Both tests give the same result for every seed.
     copy
@@ -81,14 +89,18 @@ def spatial_genes(
     - `var["spatial_fraction"]`: the share of the gene's variance that is spatial.
     - `var["spatial_length"]`: the pattern's length scale, in the unit of the positions.
     - `var["spatially_variable"]`: whether the q-value is below `fdr`.
+    - `var["strongly_spatial"]`: whether, besides, a tenth of the variance between spots is spatial.
     - `var["spatial_n_slices"]`: with several slices, the number in which the gene is found.
     - `uns["spatial_genes"]`: the method, its settings and the version.
+
+    With `groupby`, it writes only `uns["spatial_genes_by_group"]`: the settings, and a `"table"`
+    of `group`, `gene`, `n_spots` and the figures above, with q-values within each group.
     """
     check_anndata(adata)
     check_choice("method", method, METHODS)
     check_number("fdr", fdr, 0, 1)
-    if not isinstance(key_added, str) or not key_added or "/" in key_added:
-        raise InputError(f"key_added is {key_added!r}; give a name without '/'.")
+    if key_added != "spatial":
+        check_key(key_added)
     settings = SomdeSettings(spots_per_node, gamma)
     names = (
         [covariates]
@@ -99,42 +111,72 @@ def spatial_genes(
         raise InputError(
             "SOMDE takes no covariates and no other depth; use ", Option("method", "score"), "."
         )
+    labels = None if groupby is None else read_groups(adata, groupby)
     adjust_for = [read_covariate(adata, name) for name in names]
-    spot_depth = depth if depth in ("total", None) else read_depth(adata, depth)
+    spot_depth: Any = depth if depth in ("total", None) else read_depth(adata, depth)
     tissue, origin = read_tissue(
         adata, layer=layer, spatial_key=spatial_key, library_key=library_key
     )
 
+    groups = None if labels is None else labels.codes
+    if not has_total(tissue) and depth == "total":
+        notify(
+            "There are too few genes to estimate depth from, so it is not corrected for. "
+            "The score test can take a known depth from the obs column that ",
+            Option("depth"),
+            " names.",
+        )
+        depth = spot_depth = None
+
     params: dict[str, Any]
     if method == "somde":
         origin.require_counts("SOMDE", "score")
-        evidence, slices = _run_somde(tissue, settings)
+        test = partial(somde_test, settings=settings, correct_depth=depth is not None)
+        outcomes = over_slices(tissue, test, groups)
         params = asdict(settings)
     else:
-        if depth == "total" and not _has_total(tissue):
-            depth = spot_depth = None
-        evidence, slices = _run_score(tissue, spot_depth, adjust_for)
+        if (largest := np.bincount(tissue.slices).max()) < FEWEST_SPOTS:
+            raise InputError(
+                f"The largest slice has {largest} spots; "
+                f"spatial genes need at least {FEWEST_SPOTS}."
+            )
+        outcomes = score_slices(tissue, spot_depth, adjust_for, groups)
         params = {"depth": depth, "covariates": names or None}
+    params |= {"fdr": fdr, "groupby": groupby}
+    params = {name: value for name, value in params.items() if value is not None}
+    record = {"method": method, "params": params, **origin.record()}
+    spares = [("obs", name) for name in names]
+    strong = strong_fraction(params.get("spots_per_node", 1))
 
+    if labels is not None:
+        table = _group_table(outcomes, labels, gene_names(adata), fdr, strong)
+        adata = in_place_or_copy(adata, copy)
+        name, grouped = f"{key_added}_genes_by_group", [("obs", labels.key)]
+        uns = {name: {"table": table, **record}}
+        write_result(adata, name, "spatial_genes", uns=uns, reads=grouped, spares=spares)
+        return adata if copy else None
+
+    (outcome,) = outcomes
+    if method == "somde" and np.isnan(outcome.combined.log_p).all():
+        raise InputError(
+            f"SOMDE needs {FEWEST_NODES} nodes in a slice, and {spots_per_node} spots "
+            "a node give fewer; lower ",
+            Option("spots_per_node", bare=True),
+            ", or use ",
+            Option("method", "score"),
+            ".",
+        )
+    columns = _columns(outcome.combined, fdr, strong)
+    flags = {
+        "spatially_variable": flag_name(key_added),
+        "strongly_spatial": f"strongly_{key_added}",
+    }
+    if len(tissue.slice_names) > 1:
+        columns["n_slices"] = np.sum([q_values(part.log_p) < fdr for part in outcome.slices], 0)
     adata = in_place_or_copy(adata, copy)
-    q = q_values(evidence.log_p)
-    adata.var[f"{key_added}_score"] = evidence.score
-    adata.var[f"{key_added}_pval"] = np.exp(evidence.log_p)
-    adata.var[f"{key_added}_qval"] = q
-    adata.var[f"{key_added}_fraction"] = evidence.fraction
-    adata.var[f"{key_added}_length"] = evidence.length
-    adata.var[flag_name(key_added)] = q < fdr
-    large = evidence.fraction >= strong_fraction(params.get("spots_per_node", 1))
-    adata.var[f"strongly_{key_added}"] = (q < fdr) & large
-    # Results that rest on an earlier test would no longer match this one.
-    for name in adata.var.columns.intersection([f"{key_added}_n_slices", f"{key_added}_pattern"]):
-        del adata.var[name]
-    adata.obsm.pop(f"{key_added}_patterns", None)
-    adata.uns.pop(f"{key_added}_patterns", None)
-    if len(slices) > 1:
-        adata.var[f"{key_added}_n_slices"] = sum(q_values(part.log_p) < fdr for part in slices)
-    params = {name: value for name, value in {**params, "fdr": fdr}.items() if value is not None}
-    adata.uns[f"{key_added}_genes"] = {"method": method, "params": params, **origin.record()}
+    name = f"{key_added}_genes"
+    var = {flags.get(column, f"{key_added}_{column}"): values for column, values in columns.items()}
+    write_result(adata, name, "spatial_genes", var=var, uns={name: record}, spares=spares)
     return adata if copy else None
 
 
@@ -142,62 +184,39 @@ def flag_name(key: str) -> str:
     return "spatially_variable" if key == "spatial" else f"{key}_variable"
 
 
-def _run_somde(tissue: Tissue, settings: SomdeSettings) -> tuple[Evidence, list[Evidence]]:
-    has_total = _has_total(tissue)
+def _columns(evidence: Evidence, fdr: float, strong: float) -> dict[str, Any]:
+    q = q_values(evidence.log_p)
+    return {
+        "score": evidence.score,
+        "pval": np.exp(evidence.log_p),
+        "qval": q,
+        "fraction": evidence.fraction,
+        "length": evidence.length,
+        "spatially_variable": q < fdr,
+        "strongly_spatial": (q < fdr) & (evidence.fraction >= strong),
+    }
 
-    def test(counts: Counts, gene_spots: np.ndarray, rows: np.ndarray) -> Evidence:
-        return somde_test(
-            counts, gene_spots, tissue.positions[rows], settings, correct_depth=has_total
-        )
 
-    evidence, slices = over_slices(tissue, test)
-    if np.isnan(evidence.log_p).all():
+def _group_table(
+    outcomes: Iterable[Outcome], labels: Labels, genes: pd.Index, fdr: float, strong: float
+) -> pd.DataFrame:
+    """A row for each gene tested in each group. Within a group, the largest effect comes first."""
+    parts = []
+    for code, outcome in enumerate(outcomes):
+        columns = _columns(outcome.combined, fdr, strong)
+        effect = np.where(columns["spatially_variable"], columns["fraction"], -1)
+        order = np.lexsort([-columns["score"], -effect])
+        order = order[~np.isnan(columns["pval"][order])]
+        own = {name: values[order] for name, values in columns.items()}
+        parts.append(pd.DataFrame({"group": code, "gene": order, "n_spots": outcome.n_spots} | own))
+    table = pd.concat(parts, ignore_index=True)
+    if table.empty:
         raise InputError(
-            f"SOMDE needs {FEWEST_NODES} nodes in a slice, and {settings.spots_per_node} spots "
-            "a node give fewer; lower ",
-            Option("spots_per_node", bare=True),
-            ", or use ",
-            Option("method", "score"),
+            f"No group of obs[{labels.key!r}] has spots enough to test a gene in; "
+            "merge the groups, or choose another column with ",
+            Option("groupby"),
             ".",
         )
-    return evidence, slices
-
-
-def _run_score(
-    tissue: Tissue, depth: Any, covariates: list[np.ndarray]
-) -> tuple[Evidence, list[Evidence]]:
-    if (largest := np.bincount(tissue.slices).max()) < FEWEST_SPOTS:
-        raise InputError(
-            f"The largest slice has {largest} spots; spatial genes need at least {FEWEST_SPOTS}."
-        )
-    common = tissue.summary.gene_spots >= FEWEST_SPOTS
-
-    def test(counts: Counts, gene_spots: np.ndarray, rows: np.ndarray) -> Evidence:
-        return score_test(
-            counts,
-            gene_spots * common,
-            tissue.positions[rows],
-            kind=tissue.kind,
-            depth=depth[rows] if isinstance(depth, np.ndarray) else depth,
-            covariates=[values[rows] for values in covariates],
-        )
-
-    evidence, slices = over_slices(tissue, test)
-    evidence.log_p[common & np.isnan(evidence.log_p)] = 0
-    evidence.score[:] = 0 - np.nan_to_num(evidence.log_p) / np.log(10)
-    return evidence, slices
-
-
-def _has_total(tissue: Tissue) -> bool:
-    """Whether the spots' totals say anything about depth."""
-    if tissue.kind == "scaled":
-        return False
-    if (tissue.summary.gene_spots >= FEWEST_SPOTS).sum() >= _FEWEST_GENES_FOR_TOTAL:
-        return True
-    notify(
-        "There are too few genes to estimate depth from, so it is not corrected for. "
-        "The score test can take a known depth from the obs column that ",
-        Option("depth"),
-        " names.",
-    )
-    return False
+    table["group"] = labels.column(table["group"].to_numpy())
+    table["gene"] = pd.Categorical.from_codes(table["gene"], genes)
+    return table
