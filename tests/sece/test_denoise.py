@@ -49,7 +49,7 @@ def test_bad_requests_are_refused(programmes):
         ("ACTB", {}, "no gene 'ACTB'"),
         ([], {}, "empty"),
         ("1", {"epochs": 3}, "'epochs'"),
-        ("1", {"key_added": "spatial"}, "other data"),
+        ("1", {"key_added": "spatial"}, "replace an input"),
     ]:
         with pytest.raises(zn.InputError, match=message):
             zn.tl.denoise(adata, genes, **options)

@@ -13,6 +13,8 @@ from zonate.inputs import read_tissue
 from zonate.inputs.gene_names import find_genes, gene_names
 from zonate.inputs.tissue import in_place_or_copy
 from zonate.progress_bar import showing_progress
+from zonate.results.ledger import write_result
+from zonate.results.names import check_key
 from zonate.runtime.memory import require_memory
 
 _SETTINGS = (
@@ -80,6 +82,7 @@ def denoise(
     counts. `uns[key_added]`: `params`, where the counts came from, and the version.
     """
     sece.require_torch()
+    check_key(key_added, spatial_key)
     for name in settings:
         check_choice("The setting", name, _SETTINGS)
     asked = sece.SeceSettings(**settings)
@@ -93,12 +96,6 @@ def denoise(
             Option("layer"),
             ".",
         )
-    if key_added in adata.obsm and not isinstance(adata.obsm[key_added], pd.DataFrame):
-        raise InputError(
-            f"obsm[{key_added!r}] holds other data; choose another ",
-            Option("key_added", bare=True),
-            ".",
-        )
     columns = pd.unique(find_genes(adata, [genes] if isinstance(genes, str) else genes))
     if len(columns) == 0:
         raise InputError("genes is empty; name at least one gene.")
@@ -110,7 +107,12 @@ def denoise(
     values[rows] = means
     adata = in_place_or_copy(adata, copy)
     names = gene_names(adata)[columns].rename(None)
-    adata.obsm[key_added] = pd.DataFrame(values, adata.obs_names, names, copy=False)
     params = {name: getattr(used, name) for name in _SETTINGS}
-    adata.uns[key_added] = {"params": params, **origin.record()}
+    write_result(
+        adata,
+        key_added,
+        "denoise",
+        obsm={key_added: pd.DataFrame(values, adata.obs_names, names, copy=False)},
+        uns={key_added: {"params": params, **origin.record()}},
+    )
     return adata if copy else None

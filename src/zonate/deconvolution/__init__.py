@@ -1,0 +1,1 @@
+"""Each spot's counts as a mixture of a single-cell reference's cell types."""
