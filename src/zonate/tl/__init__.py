@@ -3,6 +3,7 @@
 from zonate.tl._borders import borders as borders
 from zonate.tl._cell_types import cell_types as cell_types
 from zonate.tl._cell_types import composition as composition
+from zonate.tl._deconvolve import deconvolve as deconvolve
 from zonate.tl._denoise import denoise as denoise
 from zonate.tl._domains import domains as domains
 from zonate.tl._edit import merge_domains as merge_domains
