@@ -4,6 +4,7 @@ from anndata import AnnData
 
 from zonate import InputError
 from zonate.inputs import find_expression, read_tissue
+from zonate.inputs.gene_names import find_genes, gene_names
 
 
 def with_x(tissue, values):
@@ -65,3 +66,37 @@ def test_a_missing_layer_lists_the_others(tissue):
     tissue.layers["umi"] = tissue.X
     with pytest.raises(InputError, match=r"the layers are 'umi'\."):
         find_expression(tissue, "counts")
+
+
+def normalised(values, total):
+    return values * (total / values.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("intensities", lambda counts, noise: counts * (1 - 0.15 * noise)),
+        ("intensities", lambda counts, noise: counts * noise + 0.01 * (noise > 0.9)),
+        ("intensities", lambda counts, noise: counts * (0.7 + 0.6 * noise[:, :1])),
+        ("intensities", lambda counts, noise: normalised(counts, 40)),
+        ("log", lambda counts, noise: np.log1p(counts)),
+        ("log", lambda counts, noise: np.log1p(normalised(counts, 1e4))[:, :40]),
+        ("log", lambda counts, noise: np.log2(1 + normalised(counts, 40)).round(3)),
+        ("log", lambda counts, noise: np.log1p(normalised(counts * noise, 100))),
+        ("log", lambda counts, noise: np.arcsinh(20 * (counts + noise))),
+    ],
+)
+def test_small_fractional_counts_are_told_from_logarithms(kind, change):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(6, 1 / 6, (600, 1)) * rng.gamma(1, 0.4, 120))
+    summary = find_expression(AnnData(change(counts, rng.random(counts.shape))), None)[1]
+    assert summary.largest < 25 and summary.kind == kind
+
+
+def test_symbols_beside_ids_name_the_genes():
+    adata = AnnData(var={"feature_name": ["A", "A", None]})
+    adata.var_names = ids = [f"ENSG{i:011}" for i in range(3)]
+    assert list(gene_names(adata)) == ["A", "A-1", ids[2]]
+    assert find_genes(adata, ["A-1", ids[0]]).tolist() == [1, 0]
+    adata.var_names = ["B", "C", "D"]
+    assert list(gene_names(adata)) == ["B", "C", "D"]

@@ -3,7 +3,8 @@ import pytest
 from anndata import AnnData
 
 from zonate import InputError
-from zonate.inputs import find_slices, slices
+from zonate.inputs import find_slices, stacking
+from zonate.inputs.slices import find_fields
 
 N = 6000
 POSITIONS = np.random.default_rng(0).random((N, 2))
@@ -21,7 +22,7 @@ def test_stacked_groups_become_slices_with_a_notice(column, caplog):
 
 
 def test_small_fields_side_by_side_are_one_tissue_even_when_sampled(monkeypatch):
-    monkeypatch.setattr(slices, "_STACKING_SAMPLE", 400)
+    monkeypatch.setattr(stacking, "_SAMPLE_SPOTS", 2000)
     fields = np.floor(POSITIONS * 12) @ [12, 1]
     assert find_slices(spots(fov=fields), POSITIONS, None)[2] is None
 
@@ -52,3 +53,8 @@ def test_a_chosen_column_may_not_merge_stacked_inputs():
 def test_a_bad_column_is_refused(key, message):
     with pytest.raises(InputError, match=message):
         find_slices(spots(part=np.r_[np.nan, np.ones(N - 1)]), POSITIONS, key)
+
+
+def test_fields_of_view_are_found_by_name():
+    assert find_fields(spots(Field_of_View=["b", "a", "b"])).tolist() == [0, 1, 0]
+    assert find_fields(spots(tile_area=[1, 2, 3])) is None

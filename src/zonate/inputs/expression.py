@@ -1,6 +1,7 @@
 """Find the counts in an AnnData object, or failing that its best expression values."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,29 @@ from scipy import sparse
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary, summarise
 from zonate.errors import InputError, Option, listing, notify
+from zonate.inputs.background import MaskedCounts, included_spots
+from zonate.inputs.once import once
 
 _COUNT_LAYERS = ("counts", "count", "raw_counts", "raw_count", "raw", "umi", "umis")
-_KIND_WORDS = {"log": "log-normalised values", "scaled": "scaled values"}
+_KIND_WORDS = {
+    "log": "log-normalised values",
+    "scaled": "scaled values",
+    "intensities": "fractional counts or intensities",
+}
 
 
+@once
 def find_expression(
-    adata: AnnData, layer: str | None, *, owner: str = ""
+    adata: AnnData,
+    layer: str | None,
+    *,
+    spatial_key: str = "spatial",
+    everywhere: bool = False,
+    owner: str = "",
 ) -> tuple[Counts, Summary, str]:
     """The matrix to use, its summary, and where it came from (such as "layers['counts']").
 
+    Unless `everywhere` is set, spots that are not among the `included_spots` read as empty.
     `owner` opens each notice, to say which of several inputs it is about.
     """
     if adata.n_obs == 0 or adata.n_vars == 0:
@@ -29,9 +43,12 @@ def find_expression(
     if layer is None and (chosen := adata.uns.get("zonate", {}).get("layer")):
         layer = chosen if chosen in adata.layers else None
     usable, faults = [], []
+    included = np.ones(adata.n_obs, bool) if everywhere else included_spots(adata, spatial_key)
     for source, counts in _candidates(adata, layer):
+        if not included.all():
+            counts = MaskedCounts(counts.source, genes=counts.genes, included=included)
         try:
-            summary = _checked_summary(counts, source)
+            summary = replace(_checked_summary(counts, source), left_out=~included)
         except InputError as fault:
             # Scaling leaves NaN in constant genes, which matters only if X is all there is.
             faults.append(fault)
@@ -49,8 +66,8 @@ def find_expression(
         )
     # Scaling forgets which genes are well expressed, so anything else is better.
     counts, summary, source = min(usable, key=lambda found: found[1].kind == "scaled")
-    words = _KIND_WORDS.get(summary.kind, summary.kind)
-    notify(f"{owner}No counts were found; using {source} as {words}.")
+    whole = "whole " * (summary.kind == "intensities")
+    notify(f"{owner}No {whole}counts were found; using {source} as {_KIND_WORDS[summary.kind]}.")
     return counts, summary, source
 
 

@@ -1,7 +1,6 @@
 """Find each spot's position in an AnnData object."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,64 +8,135 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from zonate.arrays import Bools, Float64
 from zonate.errors import InputError, Option, listing, notify
+from zonate.inputs.axes import axis_columns, is_whole_slide
+from zonate.inputs.once import once
+from zonate.inputs.stacking import is_focal_plane, is_volume
 
-# Lower-case column names of x and y, whole-slide coordinates first.
 AXIS_COLUMNS = (
-    ("centerx_global_px", "centery_global_px"),
-    ("x_slide_mm", "y_slide_mm"),
+    ("x", "y"),
     ("x_centroid", "y_centroid"),
     ("center_x", "center_y"),
-    ("centroid_x", "centroid_y"),
-    ("pxl_col_in_fullres", "pxl_row_in_fullres"),
-    ("imagecol", "imagerow"),
     ("xcoord", "ycoord"),
-    ("x_coord", "y_coord"),
-    ("spatial_x", "spatial_y"),
-    ("x_um", "y_um"),
-    ("x", "y"),
+    ("imagecol", "imagerow"),
 )
 # Where squidpy and spatialdata-io put CosMx positions on the whole slide.
 _WHOLE_SLIDE_KEYS = ("spatial_fov", "global")
-_FIELD = re.compile(r"(?i)(fov|field|field.?of.?view|tile).?(id|name|label|index|number|num|no)?s?")
+_FIELD = r"(fov|field|field.?of.?view|tile).?(id|name|label|index|number|num|no)?s?"
+_Z = r"((cent(er|re|roid)|global|spatial).?)?z(.?(centroid|coord|global|location|position|um))?"
+# More spots than this without a position means that something went wrong in joining them.
+_MOST_UNPLACED = 0.05
 
 
-def find_positions(adata: AnnData, spatial_key: str = "spatial") -> np.ndarray:
-    """Finite float64 positions, spots x 2 or 3."""
-    positions = _checked(adata, *_locate(adata, spatial_key))
-    whole_slide = _whole_slide(adata) if spatial_key == "spatial" else None
-    if whole_slide and _fields_are_stacked(adata, positions):
+@once
+def find_positions(adata: AnnData, spatial_key: str = "spatial") -> Float64:
+    """Finite positions, spots x 2 or 3.
+
+    A spot without one takes no part in any analysis, and borrows that of the row before it.
+    """
+    positions = stated_positions(adata, spatial_key)
+    placed = ~np.isnan(positions[:, 0])
+    if placed.all():
+        return positions
+    return positions[
+        np.maximum.accumulate(np.where(placed, np.arange(len(placed)), placed.argmax()))
+    ]
+
+
+@once
+def stated_positions(adata: AnnData, spatial_key: str = "spatial") -> Float64:
+    """Positions, spots x 2 or 3, with a row of NaN for each spot that has none."""
+    positions, slide_source = _on_the_slide(adata, spatial_key)
+    if slide_source:
         notify(
             "obsm['spatial'] holds positions within each field of view; "
-            f"using those on the whole slide, in {whole_slide[0]}."
+            f"using those on the whole slide, in {slide_source}."
         )
-        return _checked(adata, *whole_slide)
+    return _with_depth(adata, positions) if spatial_key == "spatial" else positions
+
+
+def unplaced_spots(adata: AnnData, spatial_key: str) -> Bools:
+    return np.isnan(_on_the_slide(adata, spatial_key)[0][:, 0])
+
+
+def off_tissue(adata: AnnData) -> Bools:
+    return marked_false(adata, column_named(adata, "in.?tissue"))
+
+
+def marked_false(adata: AnnData, column: Any) -> Bools:
+    """Where a column of flags says no, however it spells that. A missing value does not."""
+    if column not in adata.obs:
+        return np.zeros(adata.n_obs, bool)
+    codes, values = pd.factorize(adata.obs[column], use_na_sentinel=False)
+    spelled = [str(value).strip().lower() for value in values]
+    return np.isin(spelled, ["0", "0.0", "false", "f", "no"])[codes]
+
+
+def column_named(adata: AnnData, pattern: str) -> Any:
+    """The first `obs` column whose whole name fits the pattern in any letter case, or None."""
+    fits = re.compile(pattern, re.IGNORECASE).fullmatch
+    return next((name for name in adata.obs if fits(str(name).strip())), None)
+
+
+def field_column(adata: AnnData) -> Any:
+    """The `obs` column that names each spot's field of view, or None."""
+    return column_named(adata, _FIELD)
+
+
+def _on_the_slide(adata: AnnData, key: str) -> tuple[Float64, str | None]:
+    """The positions, and where they are from if they replace those within fields of view."""
+    positions = _checked(adata, *_locate(adata, key))
+    whole_slide = _whole_slide(adata) if key == "spatial" else None
+    if whole_slide and _fields_are_stacked(adata, positions):
+        return _checked(adata, *whole_slide), whole_slide[0]
+    return positions, None
+
+
+def _with_depth(adata: AnnData, positions: Float64) -> Float64:
+    """Add a z from `obs` that is a depth, and leave out a third axis that is a focal plane."""
+    placed = ~np.isnan(positions[:, 0])
+    if positions.shape[1] == 3:
+        if not is_focal_plane(positions[placed, :2], positions[placed, 2]):
+            return positions
+        notify("The spots form one layer, and z only numbers focal planes; using x and y.")
+        return positions[:, :2].copy()
+    if (name := column_named(adata, _Z)) is None:
+        return positions
+    z = pd.to_numeric(adata.obs[name].to_numpy(), errors="coerce").astype(np.float64)
+    known = placed & np.isfinite(z)
+    if not known.any() or np.ptp(z[known]) == 0:
+        return positions
+    if known.sum() >= (1 - _MOST_UNPLACED) * placed.sum() and is_volume(
+        positions[known, :2], z[known]
+    ):
+        notify(f"Using obs[{name!r}] as a third axis; rename it for an analysis in two.")
+        z = np.where(known, z, np.median(z[known]))
+        return np.c_[positions, np.where(placed, z, np.nan)]
+    notify(
+        f"obs[{name!r}] looks like a focal plane or a section's number, so it is not used as a "
+        "depth. If it is one, make it the third column of obsm['spatial']."
+    )
     return positions
 
 
-def axis_columns(names: Iterable[Any]) -> list[Any] | None:
-    """A table's x, y and, if present, z columns, by their usual names in any letter case."""
-    columns = {str(name).strip().lower(): name for name in names}
-    for x, y in AXIS_COLUMNS:
-        if x in columns and y in columns:
-            z = x.replace("x", "z", 1) if "x" in x else None
-            return [columns[name] for name in (x, y, z) if name in columns]
-    return None
-
-
-def _checked(adata: AnnData, source: str, values: Any) -> np.ndarray:
+def _checked(adata: AnnData, source: str, values: Any) -> Float64:
     try:
         positions = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{source} holds values that are not numbers; give x and y.") from None
     if positions.ndim != 2 or positions.shape[1] not in (2, 3):
         raise InputError(f"{source} has shape {positions.shape}; give 2 or 3 columns: x, y (, z).")
-    if (bad := ~np.isfinite(positions).all(axis=1)).any():
-        raise InputError(
-            f"{source} has missing or infinite coordinates for {bad.sum():,} spots "
-            f"({listing(adata.obs_names[bad], 3)}); remove those spots or fill in their positions."
-        )
-    if len(positions) > 1 and (positions == positions[0]).all():
+    bad = ~np.isfinite(positions).all(axis=1)
+    if bad.any():
+        on_tissue = ~off_tissue(adata)
+        if bad.all() or (bad & on_tissue).sum() > _MOST_UNPLACED * on_tissue.sum():
+            raise InputError(
+                f"{source} has missing or infinite coordinates for {bad.sum():,} spots "
+                f"({listing(adata.obs_names[bad], 3)}); remove them or fill in their positions."
+            )
+        positions[bad] = np.nan
+    if len(positions) > 1 and ((positions == positions[bad.argmin()]).all(axis=1) | bad).all():
         raise InputError(f"{source} puts every spot at one position; give their real coordinates.")
     return positions
 
@@ -79,19 +149,16 @@ def _whole_slide(adata: AnnData) -> tuple[str, Any] | None:
         if key in adata.obsm:
             return f"obsm[{key!r}]", adata.obsm[key]
     columns = axis_columns(adata.obs)
-    if columns and str(columns[0]).lower() in (x for x, _ in AXIS_COLUMNS[:2]):
+    if columns and is_whole_slide(columns[0]):
         return f"obs[{columns}]", adata.obs[columns]
     return None
 
 
-def field_column(adata: AnnData) -> Any:
-    """The `obs` column that names each spot's field of view, or None."""
-    return next((name for name in adata.obs if _FIELD.fullmatch(str(name).strip())), None)
-
-
-def _fields_are_stacked(adata: AnnData, positions: np.ndarray) -> bool:
+def _fields_are_stacked(adata: AnnData, positions: Float64) -> bool:
     """Side by side, fields account for most of the spread of the positions."""
-    fields = pd.factorize(adata.obs[field_column(adata)], use_na_sentinel=False)[0]
+    placed = ~np.isnan(positions[:, 0])
+    fields = pd.factorize(adata.obs[field_column(adata)][placed], use_na_sentinel=False)[0]
+    positions = positions[placed]
     centred, sizes = positions - positions.mean(axis=0), np.bincount(fields)
     between = sum((np.bincount(fields, axis) ** 2 / sizes).sum() for axis in centred.T)
     return len(sizes) > 1 and between < 0.5 * np.square(centred).sum()

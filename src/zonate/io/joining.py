@@ -12,7 +12,7 @@ from anndata import AnnData, settings
 from zonate.counts.blocks import Counts
 from zonate.errors import InputError, listing, notify
 from zonate.inputs import find_expression, find_positions, find_slices
-from zonate.inputs.slices import SLICE_COLUMNS
+from zonate.inputs.positions import unplaced_spots
 from zonate.io.annotations import join_obs
 from zonate.io.lazy import stack
 from zonate.io.naming import made_distinct
@@ -83,10 +83,8 @@ def _take(
     name: str, adata: AnnData, layer: str | None, spatial_key: str, library_key: str | None
 ) -> _Input:
     positions = find_positions(adata, spatial_key)
-    slices, own_names, key = find_slices(adata, positions, library_key)
-    if key is None and (key := _slice_column(adata)):
-        slices, own_names, _ = find_slices(adata, positions, key)
-    counts, summary, _ = find_expression(adata, layer, owner=f"In {name}: ")
+    slices, own_names, _ = find_slices(adata, positions, library_key)
+    counts, summary, _ = find_expression(adata, layer, everywhere=True, owner=f"In {name}: ")
     spatial = adata.uns.get("spatial")
     spatial = spatial if isinstance(spatial, dict) else {}
     if len(own_names) == 1 and len(spatial) == 1:
@@ -95,7 +93,7 @@ def _take(
         labels = [name] if len(own_names) == 1 else [f"{name}_{own}" for own in own_names]
         images = [(label, spatial.get(own)) for label, own in zip(labels, own_names, strict=True)]
     obsm = {key: value for key, value in adata.obsm.items() if isinstance(value, np.ndarray)}
-    obsm["spatial"] = positions
+    obsm["spatial"] = np.where(unplaced_spots(adata, spatial_key)[:, None], np.nan, positions)
     obs = adata.obs.rename(columns={"sample": "original_sample"} if "sample" in adata.obs else {})
     obs = obs.loc[:, ~obs.columns.duplicated(keep="last")]
     facts = adata.uns["zonate"]
@@ -105,13 +103,6 @@ def _take(
     ids = pa.array(names.to_numpy(object), pa.large_string())
     obs = obs.reset_index(drop=True)
     return _Input(name, counts, summary.kind, adata.var, ids, obs, obsm, slices, images, facts)
-
-
-def _slice_column(adata: AnnData) -> str | None:
-    """A column that names several slices, which lie side by side."""
-    columns = {str(name).lower(): name for name in adata.obs}
-    found = (columns[name] for name in SLICE_COLUMNS if name in columns)
-    return next((name for name in found if 1 < adata.obs[name].nunique() <= adata.n_obs / 5), None)
 
 
 def _check_kinds(inputs: Sequence[_Input]) -> None:

@@ -10,7 +10,7 @@ from anndata import AnnData, settings
 from anndata.utils import make_index_unique
 
 from zonate.errors import InputError
-from zonate.inputs import find_positions
+from zonate.inputs.positions import stated_positions
 from zonate.io.spatialdata import object_centres, object_table, place_on_shapes
 
 
@@ -32,11 +32,12 @@ def tidy(adata: AnnData) -> AnnData:
         adata.var_names = _unique(adata.var_names)
     # Positions may yet be named with spatial_key, so their absence is no fault here.
     with suppress(InputError):
-        positions, given = find_positions(adata), adata.obsm.get("spatial")
-        if isinstance(given, np.ndarray) and given.dtype.kind in "iuf":
-            if not np.array_equal(positions, given):
-                adata.obsm["spatial_in_fov"], adata.obsm["spatial"] = given, positions
-        else:
+        positions, given = stated_positions(adata), adata.obsm.get("spatial")
+        if not (isinstance(given, np.ndarray) and given.dtype.kind in "iuf"):
+            adata.obsm["spatial"] = positions
+        elif (np.abs(positions[:, :2] - given[:, :2]) > 0).any():
+            adata.obsm["spatial_in_fov"], adata.obsm["spatial"] = given, positions
+        elif positions.shape[1] > given.shape[1]:
             adata.obsm["spatial"] = positions
     adata.uns["zonate"] = dict(adata.uns.get("zonate", {}))
     return adata

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.errors import InputError, listing
-from zonate.inputs.positions import axis_columns
+from zonate.inputs.axes import axis_columns
 from zonate.io.faults import blaming
 from zonate.io.finding import contents
 from zonate.io.outlines import wkb_centre
