@@ -60,16 +60,18 @@ def test_bins_hold_the_sums_of_their_molecules(rows, tmp_path, write, name, size
 @pytest.mark.parametrize("count", ["MIDCounts", "UMICount"])
 def test_older_gem_files(rows, tmp_path, count):
     old = rows.drop(columns="geneID").rename(columns={"geneName": "geneID", "MIDCount": count})
-    check_bins(zn.read(write_gem(old, tmp_path / "a.tsv", ""), platform="stereoseq"), rows, 50)
+    check_bins(zn.read(write_gem(old, tmp_path / "a.tsv", "")), rows, 50)
 
 
-def test_stored_bins_are_never_binned_again(rows, tmp_path):
-    gem = write_gem(rows, tmp_path / "a.gem", "#BinSize=20\n")
+@pytest.mark.parametrize(("unit", "shift"), [(1, 0), (20, 0), (20, 10)])
+def test_stored_bins_are_placed_in_nanoballs_whatever_their_unit(rows, tmp_path, unit, shift):
+    binned = rows.assign(**{axis: rows[axis] // 20 * unit + shift for axis in "xy"})
     for path in (
-        gem,
-        write_gef(rows.assign(gene=rows["geneName"]), tmp_path / "b.gef", ["gene"], 20),
+        write_gem(binned, tmp_path / "a.gem", "#BinSize=20\n"),
+        write_gem(binned, tmp_path / "a_bin20.tsv", ""),
+        write_gef(binned.assign(gene=rows["geneName"]), tmp_path / "b.gef", ["gene"], 20),
     ):
-        check_bins(zn.read(path), rows, 1)
+        check_bins(zn.read(path), rows, 20)
         with pytest.raises(zn.InputError, match="20"):
             zn.read(path, bin_size=40)
 
@@ -103,6 +105,26 @@ def test_a_saw_folder_gives_tissue_bins_or_cells(rows, tmp_path):
     cells = zn.read(tmp_path, bin_size="cells")
     assert cells.to_df().T.to_dict("list") == {"5": [1, 0, 7], "9": [0, 300, 0]}
     assert cells.obsm["spatial"].tolist() == [[10, 20], [30, 40]]
+
+
+def test_a_saw_7_run_gives_the_bins_on_the_tissue(rows, tmp_path):
+    for name in ("00.mapping", "02.count", "04.tissuecut", "041.cellcut"):
+        (tmp_path / name).mkdir()
+    write_gef(rows, tmp_path / "02.count/SN.raw.gef")
+    write_gef(rows, tmp_path / "04.tissuecut/SN.gef")
+    write_gem(rows[:900], tmp_path / "04.tissuecut/SN.tissue.gem")
+    write_gem(rows.assign(CellID=7), tmp_path / "041.cellcut/SN.cellbin.gem")
+    check_bins(zn.read(tmp_path), rows[:900], 50)
+    assert list(zn.read(tmp_path, bin_size="cells").obs_names) == ["7"]
+
+
+@pytest.mark.parametrize("name", ["SN.protein.tissue.gef", "SN_b.tissue.gef"])
+def test_stereo_cite_gives_the_rna(rows, tmp_path, name):
+    write_gem(rows, tmp_path / "SN.tissue.gem")
+    with h5py.File(write_gef(rows[:50], tmp_path / name), "r+") as file:
+        file.attrs["omics"] = np.array(["Proteomics"], "S32")
+    check_bins(zn.read(tmp_path), rows, 50)
+    check_bins(zn.read(tmp_path / name), rows[:50], 50)
 
 
 def test_faults_are_named(rows, tmp_path):

@@ -127,7 +127,11 @@ COUNTS, XY = "id,A,B\na,1,2\nb,3,4\n", "id,x,y\na,0,1\nb,2,3\n"
         (COUNTS, XY + "1.1E+18,1,1\n" * 2, "spreadsheet has rounded"),
         (COUNTS, "id,x,y\np,0,1\nq,2,3\n", "No id in"),
         (COUNTS, "id,x,y\na,0,1\nb,NA,3\n", "Only 1 of the 2 spots"),
-        (COUNTS, "x,y\n0,1\n2,3\n", "order of rows is never used"),
+        (COUNTS, "x,y\n0,1\n2,3\n", "fit both sides"),
+        (COUNTS, "x,y\n0,1\n2,3\n4,5\n", "not as many as the spots"),
+        (COUNTS, "id,nCount_RNA,cell_area\na,0,1\nb,2,3\n", "Name them 'x' and 'y'"),
+        ("id,A,B\na,1,2 UMI\nb,3,4 UMI\n", XY, "'B' holds '2 UMI', not a plain number"),
+        ("id,A,B\na,1,2 UMI\nb,3,4\n", XY, "'2 UMI', not a plain number"),
         (COUNTS, "id,p,q,r\na,0,1,2\nb,2,3,4\n", "Name them 'x' and 'y'"),
         (COUNTS.encode("utf-16"), XY, "CSV UTF-8"),
         (COUNTS.replace("A", "é").encode("latin-1"), XY, "CSV UTF-8"),
@@ -140,9 +144,10 @@ def test_faults_are_named(tmp_path, counts, positions, message):
 
 def test_a_counts_table_needs_positions_and_a_whole_archive(sample, tmp_path):
     path = tmp_path / "counts.csv.gz"
-    path.write_bytes(gzip.compress(sample.counts.to_csv().encode())[:-30])
+    path.write_bytes(gzip.compress(sample.counts.to_csv().encode()))
     with pytest.raises(zn.InputError, match="give a positions table"):
         zn.read(path)
+    path.write_bytes(path.read_bytes()[:-30])
     sample.positions.to_csv(tmp_path / "xy.csv")
     with pytest.raises(zn.InputError, match="cut short"):
         zn.read(path, positions=tmp_path / "xy.csv")

@@ -63,7 +63,7 @@ def test_samples_in_one_folder_never_borrow_each_others_positions(sample, tmp_pa
         sample.write_h5(tmp_path / f"{name}_filtered_feature_bc_matrix.h5")
     sample.visium_positions().to_csv(tmp_path / "GSM1_tissue_positions.csv.gz", index=False)
     sample.check(zn.read(tmp_path / "GSM1_filtered_feature_bc_matrix.h5"))
-    with pytest.raises(zn.InputError, match=r"not its positions.*'GSM2'"):
+    with pytest.raises(zn.InputError, match=r"not its positions.*same sample"):
         zn.read(tmp_path / "GSM2_filtered_feature_bc_matrix.h5")
     with pytest.raises(zn.InputError, match="several samples"):
         zn.read(tmp_path)
@@ -108,7 +108,11 @@ def test_visium_hd_cells_lie_at_the_centres_of_their_outlines(sample, tmp_path):
         for spot, x, y in sample.positions.itertuples()
     ]
     (folder / "cell_segmentations.geojson").write_text(json.dumps({"features": cells}))
+    (tmp_path / "spatial").mkdir()
+    (tmp_path / "spatial/scalefactors_json.json").write_text('{"microns_per_pixel": 0.25}')
     adata = zn.read(tmp_path, bin_size="cells")
+    (entry,) = adata.uns["spatial"].values()
+    assert entry["scalefactors"]["spot_diameter_fullres"] == 40  # squidpy's plots need it
     np.testing.assert_array_equal(adata.X.toarray(), sample.counts)
     np.testing.assert_allclose(adata.obsm["spatial"], sample.positions.loc[list(numbers)], 1e-8)
 
@@ -201,7 +205,7 @@ def test_the_platform_settles_a_folder_of_two_kinds(sample, tmp_path):
     with pytest.raises(zn.InputError, match="choose one with platform"):
         zn.read(tmp_path)
     sample.check(zn.read(tmp_path, platform="visium"))
-    with pytest.raises(zn.InputError, match=r"expected cell_feature_matrix\.h5"):
+    with pytest.raises(zn.InputError, match=r"expected cells\.parquet"):
         zn.read(tmp_path, platform="xenium")
 
 

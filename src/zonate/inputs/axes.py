@@ -33,8 +33,8 @@ def coordinate_systems(names: Iterable[Any]) -> list[list[Any]]:
     for words in sorted(systems, key=_rank):
         axes = systems[words]
         # "X" may be R's row names and "y" a fly gene, so letters of one case go together.
-        pairs = product(axes["x"], axes["y"])
-        if pair := min(pairs, key=lambda pair: _is_lower(pair[0]) != _is_lower(pair[1]), default=0):
+        if pairs := list(product(axes["x"], axes["y"])):
+            pair = min(pairs, key=lambda pair: _is_lower(pair[0]) != _is_lower(pair[1]))
             # A bare z is taken to share the unit of x and y, unless that is pixels or mm.
             bare = [] if re.search("px|pixel|image|mm", words) else systems.get("", {}).get("z", [])
             found.append([*pair, *(axes["z"] or bare)[:1]])

@@ -14,18 +14,20 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from zonate.arrays import Bools, Float32
+from zonate.arrays import Bools, Floats, Ints
 from zonate.errors import InputError, listing, notify
 from zonate.io.tables.spots import SpotTable
 
 # More spots than this without a position means that the files do not belong together.
 MOST_UNPLACED = 0.05
+# More columns with fractions than this means that the values are not whole counts at all.
+_MOST_MEASUREMENTS = 0.2
 _CONTROL = (
     r"(?i)blank([-_. ]?\d+)?$|(negprb|negative|systemcontrol|falsecode)[-_. ]?\d+$"
     r"|negcontrol|unassignedcodeword"
 )
 _CONTROL_KIND = "(?i)negative control|(blank|unassigned) codeword"
-_NOT_A_GENE = r"(?i)((grand )?total|sum|total_counts|nCount_RNA)?$"
+_TOTAL = r"(?i:(grand )?total|sum)"
 _DATE = r"(?i)\d\d?-(mar|sep|oct|dec)(-\d+)?$|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d+$"
 
 
@@ -38,17 +40,16 @@ class Expression:
     spots: pa.ChunkedArray
     genes: pd.Index
     gene_ids: pd.Index | None = None
-    control_counts: Float32 | None = None  # each spot's sum over the control probes
+    obs: pd.DataFrame | None = None  # what else the file says of each spot
     n_controls: int = 0
 
     def keep_spots(self, kept: Bools) -> "Expression":
         if kept.all():
             return self
-        controls = None if self.control_counts is None else self.control_counts[kept]
-        spots = self.spots.filter(kept)
-        return replace(self, matrix=self.matrix[kept], spots=spots, control_counts=controls)
+        obs = None if self.obs is None else self.obs[kept]
+        return replace(self, matrix=self.matrix[kept], spots=self.spots.filter(kept), obs=obs)
 
-    def keep_genes(self, kept: np.ndarray) -> "Expression":
+    def keep_genes(self, kept: Bools) -> "Expression":
         if kept.all():
             return self
         if not kept.any():
@@ -67,12 +68,31 @@ class Expression:
         if kinds is not None:
             is_control |= _named(kinds, _CONTROL_KIND)
             is_gene &= kinds == "Gene Expression"
-        sums = self.matrix @ is_control.astype(np.float32) if is_control.any() else None
-        genes = self.keep_genes(is_gene)
-        return replace(genes, control_counts=sums, n_controls=int(is_control.sum()))
+        if not is_control.any():
+            return self.keep_genes(is_gene)
+        sums = {"control_counts": self.matrix @ is_control.astype(np.float32)}
+        return replace(self._with_obs(sums).keep_genes(is_gene), n_controls=int(is_control.sum()))
+
+    def without_annotations(self, names: Collection[str]) -> "Expression":
+        """Move `names` to `obs`, and the few columns of fractions in a table of whole counts."""
+        moved, values = self.genes.isin(names), self.matrix.data
+        if (fractions := values != np.rint(values)).any():
+            n_fractions = np.bincount(self.matrix.indices[fractions], minlength=len(self.genes))
+            if (n_fractions[~moved] > 0).mean() <= _MOST_MEASUREMENTS:
+                moved |= n_fractions > len(self.spots) / 2
+        if not moved.any():
+            return self
+        notify(f"In {self.path}, {listing(self.genes[moved])} are not taken for genes.")
+        names = [name.replace("/", "_") for name in self.genes[moved]]
+        columns = dict(zip(names, self.matrix[:, moved].toarray().T, strict=True))
+        return self._with_obs(columns).keep_genes(~moved)
+
+    def _with_obs(self, columns: dict[str, Floats]) -> "Expression":
+        obs = pd.DataFrame(index=range(len(self.spots))) if self.obs is None else self.obs
+        return replace(self, obs=obs.assign(**columns))
 
 
-def match_ids(wanted: pa.ChunkedArray, known: pa.ChunkedArray) -> np.ndarray:
+def match_ids(wanted: pa.ChunkedArray, known: pa.ChunkedArray) -> Ints:
     """Where each wanted id is among the known ones, or -1."""
     rows = pc.index_in(wanted, known)
     if rows.null_count > MOST_UNPLACED * len(wanted):
@@ -89,17 +109,19 @@ def place(
     ids: pa.ChunkedArray,
     *,
     id_columns: Collection[str] = (),
-    expected: np.ndarray | None = None,
+    expected: Bools | None = None,
     **facts: Any,
 ) -> AnnData:
     """Give each spot the row of `table` that has its id in `ids`.
 
-    `expected` marks the rows that should have counts: by default, all. `facts` go in `uns`.
+    `expected` marks the rows that should have counts: by default, those on the tissue.
+    `facts` go in `uns`.
     """
-    _check_unique(counts.spots, counts.path)
-    _check_unique(ids, table.path)
+    expected = table.in_tissue() if expected is None else expected
+    check_unique(counts.spots, counts.path)
+    check_unique(ids, table.path)
     rows = match_ids(counts.spots, ids)
-    placed = (rows >= 0) & np.isfinite(table.positions).all(axis=1)[rows]
+    placed = (rows >= 0) & np.isfinite(table.positions[rows]).all(axis=1)
     if n_lost := int((~placed).sum()):
         lost = listing(counts.spots.filter(~placed)[:4].to_pylist(), 3)
         if n_lost > MOST_UNPLACED * len(rows):
@@ -122,15 +144,17 @@ def place(
 
 
 def build(
-    counts: Expression, positions: np.ndarray, obs: pd.DataFrame | None = None, **facts: Any
+    counts: Expression, positions: Floats, obs: pd.DataFrame | None = None, **facts: Any
 ) -> AnnData:
     if 0 in counts.matrix.shape:
         raise InputError(f"{counts.path} holds no spots or no genes; export it again.")
-    if (odd := _named(counts.genes, _NOT_A_GENE)).any():
+    if (odd := _named(counts.genes, f"{_TOTAL}?$")).any():
         raise InputError(
             f"{counts.path} has a gene named {counts.genes[odd][0]!r}; "
             "name every gene, and remove any row or column of totals."
         )
+    if re.fullmatch(_TOTAL, last := counts.spots[-1].as_py()):
+        raise InputError(f"{counts.path} ends with a spot named {last!r}; remove the totals.")
     if (dates := _named(counts.genes, _DATE)).any():
         notify(
             f"{counts.path} has gene names that a spreadsheet turned into dates: "
@@ -138,8 +162,10 @@ def build(
         )
     names = pd.Index(counts.spots.to_numpy())
     obs = pd.DataFrame(index=names) if obs is None else obs.set_axis(names)
-    if counts.n_controls:
-        obs["control_counts"], facts["n_controls"] = counts.control_counts, counts.n_controls
+    if counts.obs is not None:
+        own = counts.obs.set_axis(names)
+        obs = pd.concat([obs, own.drop(columns=own.columns.intersection(obs.columns))], axis=1)
+    facts["n_controls"] = counts.n_controls or None
     var = pd.DataFrame(index=make_index_unique(counts.genes))
     if counts.gene_ids is not None:
         var["gene_ids"] = counts.gene_ids
@@ -148,7 +174,7 @@ def build(
     return AnnData(counts.matrix, obs=obs, var=var, obsm=obsm, uns={"zonate": known})
 
 
-def _named(genes: pd.Index, pattern: str | re.Pattern[str]) -> np.ndarray:
+def _named(genes: pd.Index, pattern: str | re.Pattern[str]) -> Bools:
     match = re.compile(pattern).match
     return np.array([match(gene) is not None for gene in genes], bool)
 
@@ -159,7 +185,7 @@ def _as_r_name(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(dotted, r"^(\d)", r"X\1", max_replacements=1)
 
 
-def _check_unique(ids: pa.ChunkedArray, path: Path) -> None:
+def check_unique(ids: pa.ChunkedArray, path: Path) -> None:
     tally = ids.value_counts()
     if len(tally) == len(ids):
         return

@@ -6,13 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-_ENDING = r"(?i)(\.(gz|bz2|h5ad|h5|zarr|csv|tsv|txt|parquet|mtx|ge[mf]|tissue|cellbin|adjusted))+$"
+_ENDING = (
+    r"(?i)(\.(gz|bz2|xz|tar|tgz|zip|h5ad|h5|zarr|csv|tsv|txt|parquet|mtx|ge[mf]|tissue|cellbin"
+    r"|adjusted))+$"
+)
 _VENDOR_WORDS = (
     r"(?i)(filtered|raw)_feature_(bc|cell)_matrix|cell_feature_matrix|cell_by_gene|exprMat_file"
-    r"|MappedDGEForR|digital_expression|(?<![a-z])matrix$"
+    r"|MappedDGEForR|digital_expression|MoleculesPerMatchedBead|(?<![a-z])matrix$"
 )
 _GENERIC = (
     r"(?i)|outs|(binned|segmented)_outputs|square_\d+um|feature_expression|tables?|counts|a?data"
+    r"|\d+\.(tissue|cell)cut"
 )
 
 

@@ -15,12 +15,12 @@ from zonate.errors import InputError, Option, check_choice, check_number, listin
 from zonate.inputs import find_positions, find_slices
 from zonate.inputs.expression import as_counts
 from zonate.inputs.tissue import check_anndata
+from zonate.io.archives import decompressed, ending
 from zonate.io.joining import join
 from zonate.io.lazy import LazyMatrix, stack
 from zonate.io.naming import made_distinct, slice_names
 from zonate.io.objects import from_object, tidy
-from zonate.io.platforms.generic import read_pair
-from zonate.io.platforms.recognition import PLATFORMS, needs_positions, read_vendor
+from zonate.io.platforms.recognition import PLATFORMS, needs_positions, read_files
 from zonate.io.stored import find_store, matrix_bytes, read_store
 from zonate.progress_bar import showing_progress
 from zonate.runtime.memory import available_bytes
@@ -43,23 +43,25 @@ def read(
     library_key: str | None = None,
     lazy: bool | Literal["dask"] | None = None,
 ) -> AnnData:
-    """Read one or more slices: a vendor's output, AnnData, SpatialData, or a pair of tables.
+    """Read one or more slices: a vendor's output, AnnData, SpatialData, or tables.
 
     Parameters
     ----------
     path
-        A vendor's output folder or the counts file in it; an `.h5ad` file; an AnnData or
-        SpatialData Zarr store; a counts table (CSV, TSV or Parquet); or an AnnData or SpatialData
-        object, which is not changed. A list of these, or a dictionary from names to them, gives
-        several slices, joined on the genes that all of them measured.
+        A vendor's output folder, a tar or zip of it, or the counts file in it; an `.h5ad` file; an
+        AnnData or SpatialData Zarr store; a counts table (CSV, TSV or Parquet), which may hold the
+        positions too; or an AnnData or SpatialData object, which is not changed. A list of these,
+        or a dictionary from names to them, gives several slices, joined on the genes that all of
+        them measured.
     platform
         "visium", "visium_hd", "xenium", "merscope", "cosmx", "stereoseq" or "slideseq".
-        By default the names of the files decide.
+        By default the names or headers of the files decide.
     bin_size
         Microns for Visium HD (by default the size nearest 8), nanoballs for Stereo-seq (by
         default 50), or "cells" for the segmented cells of either.
     positions
         The table of spot ids and coordinates that goes with a counts table or a bare 10x matrix.
+        Without ids, its rows must be in the order of the counts.
         For several, a list: one for each such input, or one entry for every input.
     layer
         The layer that holds the counts. By default they are looked for in `X`, in the usual
@@ -76,7 +78,8 @@ def read(
     Returns
     -------
     AnnData
-        `X`: the counts, without control probes (a single AnnData input keeps its matrices).
+        `X`: the counts (a single AnnData input keeps its matrices).
+        `obs["control_counts"]`: the sum over control probes, which are left out of `X`.
         `obsm["spatial"]`: x and y. `var_names`: unique, with ids in `var["gene_ids"]` if known.
         `uns["zonate"]`: `platform`, `unit` and `bin_size` where known.
         `uns["spatial"]`: Visium's images and scale factors, by slice.
@@ -100,15 +103,16 @@ def read(
         lazy = any(map(_is_lazy, inputs)) or _too_large([store for store in stores if store])
 
     def read_one(i: int) -> AnnData:
-        given, store, table = inputs[i], stores[i], tables[i]
-        if isinstance(given, Path) and not store and not table:
-            return read_vendor(given, platform, bin_size)
+        given, store = inputs[i], stores[i]
+        if isinstance(given, Path) and not store and ending(given) != ".h5ad":
+            return read_files(given, tables[i], platform, bin_size)
         if bin_size is not None:
             raise InputError(
                 f"{names[i]} has no choice of bins; leave ", Option("bin_size", bare=True), " out."
             )
-        if table:
-            adata = read_pair(given, table)
+        if isinstance(given, Path) and not store:
+            with decompressed(given) as plain:  # the copy goes, so nothing is left in it
+                adata = tidy(read_store(plain, lazy=False))
         else:
             adata = tidy(read_store(store, lazy=bool(lazy)) if store else from_object(given))
         adata.uns["zonate"].update({"platform": platform} if platform else {})
@@ -177,7 +181,10 @@ def _pair_positions(inputs: list[Any], stores: list[Path | None], given: Any) ->
     takers = [
         i
         for i, (item, store) in enumerate(zip(inputs, stores, strict=True))
-        if isinstance(item, Path) and not store and needs_positions(item)
+        if isinstance(item, Path)
+        and not store
+        and ending(item) != ".h5ad"
+        and needs_positions(item)
     ]
     if len(tables) != len(inputs) and len(tables) in (0, len(takers)):
         paired = dict(zip(takers, tables, strict=False))

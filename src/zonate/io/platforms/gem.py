@@ -1,5 +1,6 @@
 """Stereo-seq GEM: text with a row for each gene at each nanoball."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from zonate.arrays import Bools, Float64, Ints
 from zonate.errors import InputError, Option, listing, notify
 from zonate.io.assembly import Expression
 from zonate.io.platforms.molecules import Tally, add_up, bin_keys, bin_places, tally
@@ -20,7 +22,7 @@ _CELL = ("cellid", "cell_id", "cell", "label")
 
 def read_gem(
     path: Path, bin_size: int | str | None, usual_size: int
-) -> tuple[Expression, np.ndarray, int | str]:
+) -> tuple[Expression, Float64, int | str]:
     """The counts, their positions, and the bin size that was used."""
     layout = find_layout(path)
     gene, symbol = _column(layout, "geneid", "genename", "gene"), _column(layout, "genename")
@@ -63,7 +65,7 @@ def read_gem(
     ids = pd.Index(total.genes, dtype=str)
     genes = pd.Index([symbols[name] or name for name in ids], dtype=str) if symbols else ids
     if total.moments is None:
-        spots, positions = bin_places(total.spots, step)
+        spots, positions = bin_places(total.spots, int(bin_size), stored=step != bin_size)
         return (
             Expression(path, total.counts, spots, genes, ids if symbols else None),
             positions,
@@ -85,10 +87,11 @@ def _choose_size(layout: Layout, wanted: int | str | None, usual: int) -> tuple[
     if isinstance(wanted, str):
         return wanted, 1
     header = dict(line.strip("#\t ").lower().partition("=")[::2] for line in layout.preamble)
-    stored = int(header["binsize"]) if header.get("binsize", "").isdigit() else 1
+    named = re.search(r"(?i)(?<![a-z])bin_?(\d+)", layout.path.name)
+    size = header.get("binsize", named[1] if named else "").strip()
+    stored = int(size) if size.isdecimal() else 1
     if stored <= 1:
         return wanted or usual, wanted or usual
-    # Tools disagree on the unit of binned coordinates, so such bins are never binned again.
     if wanted not in (None, stored):
         raise InputError(
             f"{layout.path} is binned already, at {stored}; give that ",
@@ -98,9 +101,7 @@ def _choose_size(layout: Layout, wanted: int | str | None, usual: int) -> tuple[
     return stored, 1
 
 
-def _cell_centres(
-    labels: np.ndarray, moments: np.ndarray, path: Path
-) -> tuple[np.ndarray, np.ndarray]:
+def _cell_centres(labels: Ints, moments: Float64, path: Path) -> tuple[Float64, Bools]:
     means = moments[:, 1:] / np.maximum(moments[:, :1], 1e-9)
     spread = means[:, 2] - np.square(means[:, :2]).sum(axis=1)
     # Label 0 is a cell to some tools and the background to others. Only the background is wide.

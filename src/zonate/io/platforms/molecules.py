@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
+
+from zonate.arrays import Float64, Ints
 
 _LEAST_MERGED = 2**22
 
@@ -16,30 +20,37 @@ _LEAST_MERGED = 2**22
 class Tally:
     """Counts of some spots and genes, each known by a key."""
 
-    spots: np.ndarray  # int64
-    genes: np.ndarray
+    spots: Ints
+    genes: NDArray[Any]  # names or numbers
     counts: sparse.csr_matrix
-    moments: np.ndarray | None = None  # per spot, the molecules' sums of 1, x, y and x² + y²
+    moments: Float64 | None = None  # per spot, the molecules' sums of 1, x, y and x² + y²
 
 
-def bin_keys(x: np.ndarray, y: np.ndarray, size: int) -> np.ndarray:
+def bin_keys(x: Ints, y: Ints, size: int) -> Ints:
     column, row = ((axis // size).astype(np.int64) for axis in (x, y))
     return (column << 32) + (row + 2**31)
 
 
-def bin_places(keys: np.ndarray, size: int) -> tuple[pa.ChunkedArray, np.ndarray]:
-    """Each bin's name, which is its lowest corner, and its centre."""
-    corners = size * np.column_stack([keys >> 32, (keys & 0xFFFFFFFF) - 2**31])
+def bin_places(keys: Ints, size: int, *, stored: bool) -> tuple[pa.ChunkedArray, Float64]:
+    """Each bin's name, which is its lowest corner, and its centre, in nanoballs.
+
+    A file that was `stored` in bins counts either in bins or in nanoballs, as its tool chose.
+    In nanoballs, all its places are whole bins apart.
+    """
+    corners = np.column_stack([keys >> 32, (keys & 0xFFFFFFFF) - 2**31])
+    if stored and not ((corners - corners[:1]) % size).any():
+        corners //= size
+    corners *= size
     x, y = (pa.chunked_array([axis]).cast(pa.string()) for axis in corners.T)
     return pc.binary_join_element_wise(x, y, "_"), corners + (size - 1) / 2
 
 
 def tally(
-    keys: np.ndarray,
-    gene_codes: np.ndarray,
-    genes: np.ndarray,
-    counts: np.ndarray,
-    positions: tuple[np.ndarray, np.ndarray] | None = None,
+    keys: Ints,
+    gene_codes: Ints,
+    genes: NDArray[Any],
+    counts: NDArray[Any],
+    positions: tuple[Ints, Ints] | None = None,
 ) -> Tally:
     rows, spots = pd.factorize(keys)
     counts = counts.astype(np.float32, copy=False)
@@ -73,7 +84,7 @@ def _merge(total: Tally, waiting: list[Tally]) -> Tally:
     # Keys are numbered as they first appear, so the total keeps its own numbers.
     rows, spots = pd.factorize(np.concatenate([part.spots for part in (total, *waiting)]))
     columns, genes = pd.factorize(np.concatenate([part.genes for part in (total, *waiting)]))
-    moments = None
+    moments: NDArray[Any] | None = None
     if total.moments is not None:
         stacked = np.concatenate([part.moments for part in (total, *waiting)])  # type: ignore[misc]
         moments = np.column_stack([np.bincount(rows, term) for term in stacked.T])

@@ -1,13 +1,17 @@
-"""Tell from the names of its files which platform made a folder, and read it."""
+"""Tell from the names or headers of its files which platform made a folder, and read it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from anndata import AnnData
 
 from zonate.errors import InputError, Option, listing
-from zonate.io.finding import Source, contents, find_source
+from zonate.io.archives import is_archive, unpacking
+from zonate.io.finding import Name, Source, contents, find_source, nested
 from zonate.io.platforms import cosmx, merscope, slideseq, stereoseq, visium, visium_hd, xenium
-from zonate.io.platforms.tenx import MTX
+from zonate.io.platforms.generic import read_pair, read_table
+from zonate.io.platforms.tenx import BARE_H5, MTX, is_matrix
+from zonate.io.tables.spots import read_spot_table
 
 _BY_NAME = {
     "xenium": xenium,
@@ -24,59 +28,122 @@ _EXPECTED = {
 PLATFORMS = tuple(_EXPECTED)
 
 
-def read_vendor(path: Path, platform: str | None, bin_size: int | str | None) -> AnnData:
-    platform, source = _recognise(path, platform, bin_size)
-    if platform == "stereoseq":
-        return stereoseq.read(source, bin_size)
-    if platform == "visium_hd":
-        return visium_hd.read(source)
-    if bin_size is not None:
-        raise InputError(
-            f"{path} is {platform} output with no choice of bins; leave ",
-            Option("bin_size", bare=True),
-            " out.",
-        )
-    return _BY_NAME[platform].read(source)
-
-
-def _recognise(path: Path, platform: str | None, bin_size: int | str | None) -> tuple[str, Source]:
-    wanted = [platform] if platform else PLATFORMS
-    for place in (path, path / "outs"):
-        found = {name: source for name in wanted if (source := _find(name, place, bin_size))}
-        if "visium_hd" in found or "xenium" in found:
-            found.pop("visium", None)  # they hold matrices that are laid out as Visium's
-        if len(found) > 1:
+def read_files(
+    path: Path, positions: Path | None, platform: str | None, bin_size: int | str | None
+) -> AnnData:
+    """A vendor's output, one table that holds all, or counts with the table `positions`."""
+    with unpacking():
+        found = None if positions else _recognise(path, platform, bin_size)
+        if found and found[0] == "stereoseq":
+            return stereoseq.read(found[1], bin_size)
+        if found and found[0] == "visium_hd":
+            return visium_hd.read(found[1])
+        if bin_size is not None:
             raise InputError(
-                f"{place} holds output of {listing(found)}; choose one with ",
-                Option("platform", bare=True),
-                ".",
+                f"{path} has no choice of bins; leave ", Option("bin_size", bare=True), " out."
             )
         if found:
-            return found.popitem()
-    if path.is_file():
-        if platform == "stereoseq":
-            return platform, Source(path)
-        raise InputError(
-            f"{path} is not named like {platform or 'any vendor'}'s output, nor is it .h5ad. If it "
-            "holds counts as CSV, TSV, Parquet or a 10x matrix, give a positions table with it."
-        )
-    expected = ", ".join(f"{_EXPECTED[name]} ({name})" for name in wanted)
-    raise InputError(
-        f"{path} holds {listing(p.name for p in reversed(contents(path)))}; expected {expected}. "
-        "Give the folder that holds it, or for several slices a list of folders or files."
-    )
-
-
-def _find(platform: str, path: Path, bin_size: int | str | None) -> Source | None:
-    if platform == "visium_hd":
-        return visium_hd.find(path, bin_size)
-    if platform == "stereoseq":
-        return stereoseq.find(path, bin_size)
-    return find_source(path, _BY_NAME[platform].COUNTS)
+            return _BY_NAME[found[0]].read(found[1])
+        adata = _read_tables(path, positions)
+    adata.uns["zonate"].update({"platform": platform} if platform else {})
+    return adata
 
 
 def needs_positions(path: Path) -> bool:
-    """Whether `path` holds counts alone: a table or a 10x matrix, not a vendor's whole output."""
+    """Whether `path` may hold counts alone: a table or a 10x matrix, not a whole output."""
+    if is_archive(path):
+        return "matrix" in path.name.lower()
     if path.is_file():
         return stereoseq.find(path, None) is None
-    return any(MTX.tag(file) is not None for file in contents(path))
+    return any(name.tag(file) is not None for name in MTX for file in contents(path))
+
+
+def _read_tables(path: Path, positions: Path | None) -> AnnData:
+    if positions is None or positions.samefile(path):
+        return read_table(path)
+    table = read_spot_table(positions)
+    if cosmx.COUNTS[0].tag_by_header(path) is not None and {"fov", "cell_ID"} <= {*table.columns}:
+        return cosmx.read_with(path, table)
+    adata = read_pair(path, table)
+    if visium.is_visium(table, adata):
+        visium.tell_capture_areas_apart(adata, Source(positions))
+    return adata
+
+
+def _recognise(
+    path: Path, platform: str | None, bin_size: int | str | None
+) -> tuple[str, Source] | None:
+    """The platform and its counts. None for a table that is no vendor's."""
+    wanted = [platform] if platform else list(PLATFORMS)
+    if is_archive(path) and needs_positions(path) and (found := _by_name(path, wanted, bin_size)):
+        return found.popitem()  # a matrix, with its positions beside it
+    places = []
+    for place in nested(path):
+        places.append(place)
+        if found := _by_name(place, wanted, bin_size) or _by_positions(place, wanted, MTX):
+            return _only(found, place)
+    for place in places:
+        if found := _by_header(place, wanted) or _by_positions(place, wanted, [BARE_H5]):
+            return _only(found, place)
+    if places[0].is_file():
+        if platform == "stereoseq":
+            return platform, Source(path)
+        if not is_matrix(path):
+            return None
+        raise InputError(
+            f"{path} has no vendor's positions beside it; give a positions table with ",
+            Option("positions"),
+            ".",
+        )
+    expected = ", ".join(f"{_EXPECTED[name]} ({name})" for name in wanted)
+    raise InputError(
+        f"{path} holds {listing(p.name for p in reversed(contents(places[0])))}; expected "
+        f"{expected}. Give the folder that holds it, or for several slices a list of folders or "
+        "files."
+    )
+
+
+def _only(found: dict[str, Source], place: Path) -> tuple[str, Source]:
+    if len(found) > 1:
+        raise InputError(
+            f"{place} holds output of {listing(found)}; choose one with ",
+            Option("platform", bare=True),
+            ".",
+        )
+    return found.popitem()
+
+
+def _by_name(path: Path, wanted: list[str], bin_size: int | str | None) -> dict[str, Source]:
+    def find(platform: str) -> Source | None:
+        if platform == "visium_hd":
+            return visium_hd.find(path, bin_size)
+        if platform == "stereoseq":
+            return stereoseq.find(path, bin_size)
+        return find_source(path, _BY_NAME[platform].COUNTS)
+
+    found = {name: source for name in wanted if (source := find(name))}
+    if "visium_hd" in found or "xenium" in found:
+        found.pop("visium", None)  # they hold matrices that are laid out as Visium's
+    return found
+
+
+def _by_positions(path: Path, wanted: list[str], names: Sequence[Name]) -> dict[str, Source]:
+    """A bare 10x matrix could be any platform's, so the positions beside it decide."""
+    wanted = [name for name in ("visium", "xenium", "slideseq") if name in wanted]
+    source = find_source(path, names) if wanted else None
+    if source is None:
+        return {}
+    found = [name for name in wanted if source.beside(_BY_NAME[name].POSITIONS, "spatial")]
+    if not found:
+        tables = contents(source.path.parent)
+        headers = {name: _BY_NAME[name].POSITIONS.tag_by_header for name in wanted}
+        found = [name for name in wanted if any(headers[name](p) is not None for p in tables)]
+    # With none, Visium's reader says what is missing.
+    return dict.fromkeys(found or wanted[: path.is_dir()], source)
+
+
+def _by_header(path: Path, wanted: list[str]) -> dict[str, Source]:
+    names = {name: module.COUNTS for name, module in _BY_NAME.items()}
+    names["stereoseq"] = (stereoseq.GEM,)
+    found = {name: find_source(path, names.get(name, ()), by_header=True) for name in wanted}
+    return {name: source for name, source in found.items() if source}

@@ -11,14 +11,20 @@ from scipy import sparse
 from scipy.io import mminfo, mmread
 
 from zonate.errors import InputError
+from zonate.io.archives import PACKED, decompressed, ending, is_archive
 from zonate.io.assembly import Expression
 from zonate.io.faults import blaming
-from zonate.io.finding import FOLDER, TABLE, Name, Source, find_source
+from zonate.io.finding import FOLDER, TABLE, Name, Source, find_source, nested
 from zonate.io.platforms.hdf5 import read_array
 from zonate.io.tables.numbers import to_text
 from zonate.runtime.memory import require_memory
 
-MTX = Name("matrix", r"\.mtx(\.gz)?", "matrix.mtx.gz")
+MTX = tuple(
+    Name(stem, rf"\.mtx{PACKED}", "matrix.mtx.gz")
+    for stem in ("matrix|MoleculesPerMatchedBead|counts?", "")
+)
+_H5 = rf"\.h5{PACKED}"
+BARE_H5 = Name("(?!.*(molecule_info|feature_slice|probe_bc))^", _H5, "")
 _BARCODES = Name("barcodes", TABLE, "barcodes.tsv.gz")
 _FEATURES = Name("features|genes", TABLE, "features.tsv.gz")
 _REMEDY = "Use larger bins, or a machine with more memory."
@@ -26,22 +32,26 @@ _REMEDY = "Use larger bins, or a machine with more memory."
 
 def matrix_names(*stems: str) -> tuple[Name, ...]:
     """Each stem as an HDF5 file, which is faster to read, and then as a folder."""
-    return tuple(Name(stem, end, f"{stem}.h5") for stem in stems for end in (r"\.h5", FOLDER))
+    return tuple(Name(stem, end, f"{stem}.h5") for stem in stems for end in (_H5, FOLDER))
+
+
+def is_matrix(path: Path) -> bool:
+    return path.is_dir() or is_archive(path) or ending(path) in (".h5", ".mtx")
 
 
 def read_matrix(path: Path) -> Expression:
-    """The genes of an `.h5` file, an `.mtx` file or a folder that holds one."""
-    if path.suffix.lower() == ".h5":
+    """The genes of an `.h5` file, an `.mtx` file, or a folder or archive that holds one."""
+    if ending(path) == ".h5":
         counts, kinds = _read_hdf5(path)
-    elif source := find_source(path, [MTX]):
+    elif source := next(filter(None, (find_source(place, MTX) for place in nested(path))), None):
         counts, kinds = _read_mtx(source)
     else:
-        raise InputError(f"{path} holds no {MTX.example}; copy the whole folder again.")
+        raise InputError(f"{path} holds no {MTX[0].example}; copy the whole folder again.")
     return counts.without_controls(kinds)
 
 
 def _read_hdf5(path: Path) -> tuple[Expression, pd.Index | None]:
-    with blaming(path), h5py.File(path) as file:
+    with blaming(path), decompressed(path) as plain, h5py.File(plain) as file:
         if "matrix/barcodes" not in file:
             raise InputError(f"{path} has no 'matrix' group; give a 10x feature-barcode matrix.")
         group = file["matrix"]
@@ -73,17 +83,17 @@ def _read_mtx(source: Source) -> tuple[Expression, pd.Index | None]:
     spots = _read_names(source.require(_BARCODES, "barcodes"))[0]
     features = [pd.Index(c.to_numpy()) for c in _read_names(source.require(_FEATURES, "genes"))]
     with blaming(path, OverflowError):
-        n_genes, n_spots, n_entries, *_ = mminfo(path)
-        if (n_genes, n_spots) != (len(features[0]), len(spots)):
+        n_rows, n_columns, n_entries, *_ = mminfo(path)
+        if sorted([n_rows, n_columns]) != sorted([len(features[0]), len(spots)]):
             raise InputError(
-                f"{path} has {n_genes:,} rows and {n_spots:,} columns, but the files beside it "
+                f"{path} has {n_rows:,} rows and {n_columns:,} columns, but the files beside it "
                 f"name {len(features[0]):,} genes and {len(spots):,} barcodes. "
                 "Give whole files from the same run."
             )
         require_memory(28 * n_entries, f"Reading {path}", _REMEDY)
         entries = sparse.coo_matrix(mmread(path, spmatrix=False))
         entries.data = entries.data.astype(np.float32)
-        matrix = entries.T.tocsr()
+        matrix = (entries.T if n_columns == len(spots) else entries).tocsr()
     genes, ids = (features[1], features[0]) if len(features) > 1 else (features[0], None)
     return Expression(path, matrix, spots, genes, ids), features[2] if len(features) > 2 else None
 

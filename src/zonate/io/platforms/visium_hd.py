@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from anndata import AnnData
 from zonate.errors import InputError, Option, listing, notify
 from zonate.io.assembly import place
 from zonate.io.faults import blaming
-from zonate.io.finding import Name, Source, contents, find_source
+from zonate.io.finding import FOLDER, Name, Source, contents, find_source, nested
 from zonate.io.outlines import centre_of
 from zonate.io.platforms import visium
 from zonate.io.platforms.tenx import matrix_names, read_matrix
@@ -20,20 +22,28 @@ from zonate.io.tables.spots import SpotTable
 from zonate.runtime.memory import require_memory
 
 USUAL_MICRONS = 8
+_CELL_MICRONS = 10
 _CELL_COUNTS = matrix_names("filtered_feature_cell_matrix", "raw_feature_cell_matrix")
 _OUTLINES = Name("cell_segmentations", r"\.geojson(\.gz)?", "cell_segmentations.geojson")
 
 
 def find(path: Path, bin_size: int | str | None) -> Source | None:
     """The counts at `bin_size` microns, or of cells. By default, the size nearest 8."""
+    # Space Ranger's downloads pack each of these apart, and only the one that is read is opened.
+    parts = {kind: _part(path, kind) for kind in ("binned", "segmented")}
+    binned = parts["binned"] if bin_size != "cells" or not parts["segmented"] else None
     choices: dict[int | str, Path] = {}
-    for folder in (path, *contents(path), *contents(path / "binned_outputs")):
-        if (match := re.fullmatch(r"square_(\d+)um", folder.name)) and folder.is_dir():
+    for folder in (
+        *(p for top in (nested(binned) if binned else ()) for p in contents(top)),
+        *contents(path),
+        path,
+    ):
+        if match := re.fullmatch(rf"(?:.*_)?square_(\d+)um{FOLDER}", folder.name):
             choices[int(match[1])] = folder
     sizes = sorted(map(int, choices))
-    cells = find_source(path / "segmented_outputs", _CELL_COUNTS) or find_source(path, _CELL_COUNTS)
+    cells = parts["segmented"] or find_source(path, _CELL_COUNTS)
     if cells and (bin_size == "cells" or not (bin_size or sizes)):
-        return cells
+        return cells if isinstance(cells, Source) else _counts_in(cells, _CELL_COUNTS)
     if not (cells or sizes):
         return None
     offered = listing([*sizes, *["cells"] * bool(cells)])
@@ -49,9 +59,19 @@ def find(path: Path, bin_size: int | str | None) -> Source | None:
         raise InputError(
             f"{path} has no output for ", Option("bin_size", bin_size), f"; choose from {offered}."
         )
-    if (source := find_source(choices[bin_size], visium.COUNTS)) is None:
-        raise InputError(f"{choices[bin_size]} holds no {visium.COUNTS[0].example}; copy it there.")
-    return source
+    return _counts_in(choices[bin_size], visium.COUNTS)
+
+
+def _part(path: Path, kind: str) -> Path | None:
+    found = find_source(path, [Name(f"{kind}_outputs", FOLDER, "")])
+    return found.path if found else None
+
+
+def _counts_in(folder: Path, names: Sequence[Name]) -> Source:
+    for inner in nested(folder):
+        if source := find_source(inner, names):
+            return source
+    raise InputError(f"{folder} holds no {names[0].example}; copy it there.")
 
 
 def read(source: Source) -> AnnData:
@@ -66,7 +86,11 @@ def read(source: Source) -> AnnData:
             expected=np.zeros(len(table.positions), bool),
             unit="pixel",
         )
-        visium.add_images(adata, source, ("spatial", ".", "../spatial"))
+        scales = visium.add_images(adata, source, replace(source, path=source.path.parent))
+        # scanpy and squidpy size their dots by this, which Space Ranger gives only for bins.
+        scales.setdefault(
+            "spot_diameter_fullres", _CELL_MICRONS / scales.get("microns_per_pixel", 1.0)
+        )
         adata.uns["zonate"]["bin_size"] = "cells"
     else:
         adata = visium.read(source)

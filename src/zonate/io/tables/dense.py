@@ -1,30 +1,32 @@
 """Read a table with a number in every cell into a sparse matrix, a few rows at a time."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 from scipy import sparse
 
-from zonate.errors import InputError
+from zonate.errors import InputError, listing
+from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
-from zonate.io.tables.layout import find_layout
+from zonate.io.tables.columns import annotation_names, is_id, is_unnamed
+from zonate.io.tables.digits import parse_digits
+from zonate.io.tables.layout import Layout, find_layout
 from zonate.io.tables.numbers import GROUPED, MISSING, is_number, to_text
 from zonate.io.tables.text import map_pieces
 from zonate.runtime.memory import require_memory
 
-# Lower-case names of columns that label rows even if they hold numbers.
-UNNAMED_COLUMNS = ("", "unnamed: 0", "index", "__index_level_0__", "v1", "...1")
-ID_COLUMNS = (
-    *("entityid", "barcode", "barcodes", "cell", "cell_id", "cellid", "spot", "spot_id", "bead"),
-    *("id", "gene", "gene_id"),
-)
+SHORTCUT_BYTES = 2**26
 _BATCH_CELLS = 2**23
+# A count with something typed beside it, as in "5 UMI" or "<1".
+_TYPED_COUNT = r"^[<>~$€£]?\s*-?\d[\d.,]*\s*[\pL%/]*$"
 
 _Piece = tuple[list[pa.ChunkedArray], sparse.csr_matrix]
 
@@ -34,16 +36,38 @@ class Grid:
     values: sparse.csr_matrix
     names: pd.Index  # of the columns of `values`
     labels: list[tuple[str, pa.ChunkedArray]]  # the name and text of each other column
+    delimiter: str
 
 
-def read_grid(path: Path, label_names: Collection[str] = ()) -> Grid:
-    """Columns of text, those in `label_names` and usually the first one label the rows."""
-    label_names = {*UNNAMED_COLUMNS, *ID_COLUMNS, *label_names}
-    reader = _read_parquet if path.suffix.lower() == ".parquet" else _read_text
-    with blaming(path):
-        labels, names, pieces = reader(path, label_names)
-        if not labels or not names:
-            raise InputError(f"{path} needs a column of ids and at least one column of counts.")
+def read_grid(
+    path: Path, id_names: Collection[str] = (), spots: Collection[pa.ChunkedArray] = ()
+) -> Grid:
+    """Columns of text, annotations, those in `id_names` and usually the first label the rows.
+
+    A column that is named after one of `spots` holds counts, whatever its name suggests.
+    """
+    known: set[str] = set()
+
+    def label_names(names: list[str]) -> set[str]:
+        # V1 is R's name for a first column, but V1, V2, ... are its names for columns of counts.
+        unnamed = [
+            name for name in (*names[:2], names[-1]) if is_unnamed(name) and "V2" not in names
+        ]
+        known.update(unnamed, id_names, annotation_names(names))
+        known.difference_update(*(_among(known, ids) for ids in spots))
+        return known
+
+    with blaming(path), ExitStack() as stack:
+        if ending(path) == ".parquet":
+            file = stack.enter_context(parquet.ParquetFile(stack.enter_context(decompressed(path))))
+            delimiter, (labels, names, pieces) = ",", _read_parquet(file, path, label_names)
+        else:
+            layout = find_layout(path)
+            delimiter, (labels, names, pieces) = layout.delimiter, _read_text(layout, label_names)
+        if not names:
+            raise InputError(
+                f"{path} has no column of counts, only {listing(labels)}; give the table of genes."
+            )
         texts, blocks = zip(*pieces, strict=True)
     values = sparse.vstack(blocks, format="csr")
     if values.shape[0] == 0:
@@ -52,25 +76,36 @@ def read_grid(path: Path, label_names: Collection[str] = ()) -> Grid:
         pa.chunked_array([chunk for piece in column for chunk in piece.chunks], pa.string())
         for column in zip(*texts, strict=True)
     ]
-    grid = Grid(values, pd.Index(names), list(zip(labels, columns, strict=True)))
+    grid = Grid(values, pd.Index(names), list(zip(labels, columns, strict=True)), delimiter)
     _check_finite(grid, path)
+    _check_no_gene_is_text(grid, known, path)
     return grid
 
 
-def _read_text(path: Path, label_names: set[str]) -> tuple[list[str], list[str], Iterator[_Piece]]:
-    layout = find_layout(path)
-    names, columns = layout.names, layout.columns
+def _among(names: set[str], ids: pa.ChunkedArray) -> list[str]:
+    return ids.filter(pc.is_in(ids, pa.array(names - {""}, pa.string()))).to_pylist()
+
+
+def _read_text(
+    layout: Layout, label_names: Callable[[list[str]], set[str]]
+) -> tuple[list[str], list[str], Iterator[_Piece]]:
+    names, columns, path = layout.names, layout.columns, layout.path
+    known = {"", *label_names([names[i] for i in columns])}
+    samples = list(zip(*layout.sample, strict=True)) or [()] * len(names)
 
     def is_text(column: int) -> bool:
-        fields = [row[column] for row in layout.sample if row[column] not in MISSING]
+        fields = set(samples[column]).difference(MISSING)
         return bool(fields) and not any(map(is_number, fields))
 
-    labels = [i for i in columns if names[i].lower() in label_names or is_text(i)]
-    if columns[0] not in labels and columns[-1] not in labels:
-        labels.insert(0, columns[0])
-    counted = [i for i in columns if i not in labels]
+    labels = [i for i in columns if names[i] in known or is_text(i)]
+    # Ids under an unusual name come first, and differ from each other as no gene's counts do.
+    first, ids = columns[0], set(samples[columns[0]])
+    has_ids = any(i == first or is_id(names[i]) for i in labels) or is_text(columns[-1])
+    if not has_ids and len(ids) == len(layout.sample) and "." not in "".join(ids):
+        labels.insert(0, first)
+    counted = sorted(set(columns).difference(labels))
     # Whole numbers parse faster, and a 1.234 among them is then looked into.
-    fields = {row[i] for row in layout.sample for i in counted}
+    fields = set().union(*(samples[i] for i in counted))
     whole = all(field.isdigit() or re.match(GROUPED, field) for field in fields)
     numbers = dict.fromkeys(counted, pa.int32() if whole else pa.float32())
     header = [names[i] for i in numbers]
@@ -78,22 +113,35 @@ def _read_text(path: Path, label_names: set[str]) -> tuple[list[str], list[str],
         raise InputError(
             f"{path} has counts in its first row; add a header that names the columns."
         )
+    # The shortcut has to be compiled or loaded, which only a large file repays.
+    is_plain = all(re.fullmatch(r"\d+(\.0)?", field) for field in fields)
+    is_plain &= bool(labels) and labels + counted == list(range(len(names)))
+    is_large = path.stat().st_size > SHORTCUT_BYTES / (10 if path.suffix == ".gz" else 1)
+
+    def shortcut(piece: bytes) -> _Piece | None:
+        return parse_digits(piece, layout.delimiter, len(labels), len(counted))
+
     pieces = map_pieces(
-        layout, labels, numbers, lambda table: _compress(table, len(labels)), lambda p: p[1].nnz
+        layout,
+        labels,
+        numbers,
+        lambda table: _compress(table, len(labels)),
+        lambda piece: piece[1].nnz,
+        shortcut if is_plain and is_large else None,
     )
     return [names[i] for i in labels], header, pieces
 
 
 def _read_parquet(
-    path: Path, label_names: set[str]
+    file: parquet.ParquetFile, path: Path, label_names: Callable[[list[str]], set[str]]
 ) -> tuple[list[str], list[str], Iterator[_Piece]]:
-    file = parquet.ParquetFile(path)
     schema = file.schema_arrow
     index = (schema.pandas_metadata or {}).get("index_columns", [])
+    known = label_names(schema.names)
     numeric = [
         (pa.types.is_integer(field.type) or pa.types.is_floating(field.type))
         and field.name not in index
-        and field.name.lower() not in label_names
+        and field.name not in known
         for field in schema
     ]
     labels = [i for i, is_numeric in enumerate(numeric) if not is_numeric]
@@ -130,9 +178,26 @@ def _compress(table: pa.Table, n_labels: int) -> _Piece:
 def _check_finite(grid: Grid, path: Path) -> None:
     if not (finite := np.isfinite(grid.values.data)).all():
         entry = finite.argmin()
-        row = grid.labels[0][1][int(np.searchsorted(grid.values.indptr, entry, "right")) - 1]
+        number = int(np.searchsorted(grid.values.indptr, entry, "right"))
+        row = grid.labels[0][1][number - 1].as_py() if grid.labels else number
         raise InputError(
-            f"In {path}, the value in row {row.as_py()!r} and column "
+            f"In {path}, the value in row {row!r} and column "
             f"{grid.names[grid.values.indices[entry]]!r} is missing or infinite; "
             "write 0 if none was counted."
         )
+
+
+def _check_no_gene_is_text(grid: Grid, annotations: set[str], path: Path) -> None:
+    """A column of counts that was taken for text would be lost without a word."""
+    for name, text in grid.labels:
+        if name in annotations or is_unnamed(name) or len(text.unique()) == 1:
+            continue
+        if text is grid.labels[0][1] and len(text.unique()) == len(text):  # ids
+            continue
+        written = text.filter(pc.invert(pc.is_in(text, pa.array(MISSING))))
+        if (pc.mean(pc.match_substring_regex(written, _TYPED_COUNT)).as_py() or 0) > 0.9:
+            odd = next((v for v in written.unique().to_pylist() if not is_number(v)), None)
+            found = "numbers stored as text" if odd is None else f"{odd[:40]!r}, not a plain number"
+            raise InputError(
+                f"In {path}, the column {name!r} holds {found}; correct it, or remove that column."
+            )

@@ -2,17 +2,27 @@
 
 import csv
 import io
+import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+from pyarrow import parquet
 
 from zonate.errors import InputError
+from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
 
 MAX_LINE_BYTES = 2**26
 _DELIMITERS = "\t;,| "
+# What Single Cell Portal, R and spreadsheets put in a second header row.
+_TYPE = re.compile(
+    r"(?i)[<(\[]?(type|group|numeric|number|real|double|dbl|u?(float|int)\d*|integer|str|string"
+    r"|text|chr|character|object|factor|fct|category|bool|logical|[uµμm]m|microns?|px|pixels?|)"
+    r"[>)\]]?"
+)
 _SAMPLE_LINES = 60
 _SAMPLE_BYTES = 2**21
 
@@ -53,10 +63,22 @@ def find_layout(path: Path) -> Layout:
             f"{path} has {len(names):,} fields in line {top + 1}, but {width:,} in the rows "
             "below; give it one header row with a name for each column."
         )
-    sample = [row for row in rows[top + 1 :] if len(row) == width and any(row)]
-    start = sum(len(line.encode()) for line in lines[:top])
-    end = start + len(lines[top].encode())
+    body = top + 1
+    if body < len(rows) and filled[body] > 1 and all(map(_TYPE.fullmatch, rows[body])):
+        body += 1
+    sample = [row for row in rows[body:] if len(row) == width and any(row)]
+    start, end = (sum(len(line.encode()) for line in lines[:n]) for n in (top, body))
     return Layout(path, delimiter, names[:width], sample, text[:top], start, end)
+
+
+def header_of(path: Path) -> list[str]:
+    """The column names of a text or Parquet table. Any other file has none."""
+    with suppress(InputError), blaming(path):
+        if ending(path) != ".parquet":
+            return find_layout(path).names
+        with decompressed(path) as plain:
+            return parquet.read_schema(plain).names
+    return []
 
 
 def _first_lines(path: Path) -> list[str]:

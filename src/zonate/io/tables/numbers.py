@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from zonate.arrays import Float64
 from zonate.errors import InputError
 
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None")
@@ -32,7 +32,7 @@ def blank_to_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def to_numbers(
     column: pa.ChunkedArray, where: Callable[[int], str], delimiter: str = ","
-) -> np.ndarray:
+) -> Float64:
     """Float64 values, NaN where missing. `where(row)` names a place in the file for messages."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column.cast(pa.float64(), safe=False).to_numpy()

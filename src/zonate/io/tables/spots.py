@@ -1,6 +1,7 @@
 """Read a table with a row for each spot: its id, its position and whatever else is known."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,36 +9,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
-from zonate.errors import InputError, listing
-from zonate.inputs.positions import axis_columns
+from zonate.arrays import Bools, Float64, Ints
+from zonate.errors import InputError, listing, notify
+from zonate.inputs.axes import axis_columns
+from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
-from zonate.io.tables.layout import find_layout
+from zonate.io.tables.columns import annotation_names, is_id, is_unnamed
+from zonate.io.tables.layout import Layout, find_layout
 from zonate.io.tables.numbers import blank_to_null, is_number, to_numbers, to_text
 from zonate.io.tables.text import read_text
 from zonate.runtime.memory import require_memory
 
-# What the columns of a file without a header mean, by their number.
+# What the columns beside the id mean in a file without a header, by their number.
 _HEADERLESS = {
-    3: ["barcode", "x", "y"],
-    4: ["barcode", "x", "y", "z"],
-    6: [
-        "barcode",
-        "in_tissue",
-        "array_row",
-        "array_col",
-        "pxl_row_in_fullres",
-        "pxl_col_in_fullres",
-    ],
+    2: ["x", "y"],
+    3: ["x", "y", "z"],
+    5: ["in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"],
 }
+_Z = r"(?i)^((global|center|centroid)_)?z(_(um|centroid|position))?$"
+_TRUTH = {"1": 1, "1.0": 1, "true": 1, "t": 1, "yes": 1}
+_TRUTH |= {"0": 0, "0.0": 0, "false": 0, "f": 0, "no": 0}
 
 
 @dataclass(frozen=True)
 class SpotTable:
     path: Path
     axes: list[str]
-    positions: np.ndarray  # NaN where missing
+    positions: Float64  # NaN where missing
     columns: dict[str, pa.ChunkedArray]  # all but the coordinates
 
     def name_of(self, *wanted: str) -> str | None:
@@ -58,39 +59,48 @@ class SpotTable:
         with blaming(self.path):
             return to_text(self.columns[name])
 
-    def annotations(self, rows: np.ndarray, without: Collection[str]) -> pd.DataFrame:
-        """The chosen rows as numbers and categories, under names that HDF5 can hold."""
-        kept = {
-            name.replace("/", "_"): _typed(column.take(rows))
-            for name, column in self.columns.items()
-            if name not in (*without, "", ".", "_index") and not pa.types.is_nested(column.type)
-        }
-        return pd.DataFrame(kept, pd.RangeIndex(len(rows)))
+    def in_tissue(self) -> Bools | None:
+        """Which rows lie on the tissue, if the table says."""
+        flags = _flags(self.columns["in_tissue"]) if "in_tissue" in self.columns else None
+        return None if flags is None else flags.to_numpy() == 1
+
+    def annotations(self, rows: Ints, without: Collection[str]) -> pd.DataFrame:
+        kept = {name: column for name, column in self.columns.items() if name not in without}
+        return as_annotations(kept, rows)
+
+
+def as_annotations(columns: Mapping[str, pa.ChunkedArray], rows: Ints) -> pd.DataFrame:
+    """The chosen rows as numbers and categories, under names that HDF5 can hold."""
+    kept = {
+        name.replace("/", "_"): _typed(column.take(rows))
+        for name, column in columns.items()
+        if name not in ("", ".", "_index") and not pa.types.is_nested(column.type)
+    }
+    return pd.DataFrame(kept, pd.RangeIndex(len(rows)))
 
 
 def read_spot_table(path: Path) -> SpotTable:
     require_memory(4 * path.stat().st_size, f"Reading {path}", "Give a table with a row per spot.")
     delimiter = ","
-    if path.suffix.lower() == ".parquet":
-        with blaming(path):
-            table = parquet.ParquetFile(path).read()
+    if ending(path) == ".parquet":
+        with blaming(path), decompressed(path) as plain, parquet.ParquetFile(plain) as file:
+            table = file.read()
     else:
         layout = find_layout(path)
-        names, delimiter = [layout.names[i] for i in layout.columns], layout.delimiter
-        # pandas heads unnamed columns 0, 1, ... and leaves the first cell empty.
-        has_header = not (names[0] and all(map(is_number, names[-2:])))
-        table = read_text(layout, has_header=has_header)
-        if not has_header and len(names) not in _HEADERLESS:
-            raise InputError(f"{path} has no header; add one that names the id, x and y columns.")
-        table = table.rename_columns(names if has_header else _HEADERLESS[len(names)])
+        table, delimiter = _read_text(layout), layout.delimiter
     if table.num_rows == 0:
         raise InputError(f"{path} has a header but no rows; export it again.")
+    axes = axis_columns(table.column_names) or _only_pair(table, path)
+    return spot_table(path, table, axes, delimiter)
+
+
+def spot_table(path: Path, table: pa.Table, axes: list[str], delimiter: str) -> SpotTable:
+    """The columns `axes` of a table as positions, and the others as they are."""
     names = table.column_names
-    axes = axis_columns(names) or _only_pair(table, path)
     if repeated := [name for name in axes if names.count(name) > 1]:
         raise InputError(f"{path} has two columns named {repeated[0]!r}; remove or rename one.")
 
-    def coordinate(name: str) -> np.ndarray:
+    def coordinate(name: str) -> Float64:
         def where(row: int) -> str:
             return f"In {path}, {name!r} of row {row + 1:,} ({table[0][row].as_py()!r})"
 
@@ -104,19 +114,74 @@ def read_spot_table(path: Path) -> SpotTable:
     for name, column in zip(names, table.columns, strict=True):
         if name not in axes:
             others.setdefault(name, column)
+    for name in others if len(axes) == 2 else ():
+        if re.search(_Z, name) and len(others[name].unique()) > 1:
+            notify(
+                f"{path} is read as flat, since {name!r} may not share the unit of {axes[0]!r}. "
+                "For three dimensions, name the coordinates x, y and z."
+            )
+    # Seurat calls it "tissue", and the spot files of the original ST arrays "selected".
+    for pattern in ("in.?tissue", "tissue|selected"):
+        if name := next((name for name in others if re.fullmatch(pattern, name.lower())), ""):
+            if (flags := _flags(others[name])) is not None:
+                others["in_tissue"] = flags
+            break
     return SpotTable(path, axes, positions, others)
 
 
+def _read_text(layout: Layout) -> pa.Table:
+    names = [layout.names[i] for i in layout.columns]
+    numbers = [name for name in names if is_number(name)]
+    # pandas heads unnamed columns 0, 1, ..., after an empty cell if it writes the index.
+    by_pandas = numbers == list("012")[: len(numbers)] and any(
+        "." in row[-1] for row in layout.sample
+    )
+    if len(numbers) < 2 or not names[0] or by_pandas:
+        return read_text(layout).rename_columns(names)
+    table = read_text(layout, has_header=False)
+    ids = [i for i, name in enumerate(names) if not is_number(name)]
+    is_whole = all(map(str.isdigit, table[0][:100].to_pylist()))
+    if not ids and len(names) > 2:
+        is_x = len(names) == 3 and not (is_whole and len(table[0].unique()) > 0.9 * len(table))
+        ids = [] if is_x else [0]
+    if len(ids) > 1 or len(names) - len(ids) not in _HEADERLESS:
+        raise InputError(
+            f"{layout.path} has no header; add one that names the id, x and y columns."
+        )
+    meanings = iter(_HEADERLESS[len(names) - len(ids)])
+    return table.rename_columns(
+        ["barcode" if i in ids else next(meanings) for i in range(len(names))]
+    )
+
+
 def _only_pair(table: pa.Table, path: Path) -> list[str]:
-    """Beside an id, two columns can only be x and y, whatever they are called."""
-    names = [name for name in table.column_names if name != "__index_level_0__"]
-    pair = names[-2:]
-    if table.num_columns == 3 and all(is_number(str(table[name][0].as_py())) for name in pair):
-        return pair
+    """Beside ids, two columns of numbers can only be x and y, unless they say otherwise."""
+    names = table.column_names
+    numbers = [
+        name
+        for name, column in zip(names, table.columns, strict=True)
+        if is_number(str(column[0].as_py())) and not is_id(name)
+    ]
+    if len(numbers) > 2 and (len(names) == 3 or is_unnamed(numbers[0])):
+        numbers = numbers[1:]
+    numbers = [name for name in numbers if name != "__index_level_0__"]
+    if (
+        len(numbers) == 2
+        and len(names) <= 4
+        and "" not in numbers
+        and not annotation_names(numbers)
+    ):
+        return numbers
     raise InputError(
-        f"{path} has the columns {listing(table.column_names)}; expected an id and two "
+        f"{path} has the columns {listing(names)}; expected an id and two "
         "coordinates. Name them 'x' and 'y'."
     )
+
+
+def _flags(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """A column of yes and no as 1 and 0, however they are spelled. None for any other column."""
+    found = pc.index_in(pc.utf8_lower(to_text(column)), pa.array(list(_TRUTH)))
+    return None if found.null_count else pa.chunked_array([list(_TRUTH.values())]).take(found)
 
 
 def _typed(column: pa.ChunkedArray) -> Any:

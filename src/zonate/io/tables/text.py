@@ -39,14 +39,18 @@ def map_pieces(
     numbers: Mapping[int, pa.DataType],
     reduce: Callable[[pa.Table], T],
     n_entries: Callable[[T], int],
+    shortcut: Callable[[bytes], T | None] | None = None,
 ) -> Iterator[T]:
     """`reduce` of each run of rows, given the columns `labels` as text and then `numbers`.
 
     The first result's `n_entries` tells whether the whole matrix will fit in memory.
+    `shortcut` gives the same result from the text itself, where it can.
     """
     exact = _conversion({**dict.fromkeys(labels, pa.string()), **numbers})
 
     def work(piece: bytes) -> T:
+        if shortcut and (result := shortcut(piece)) is not None:
+            return result
         return reduce(_parse_piece(piece, layout, labels, list(numbers), exact))
 
     # Each column has a fixed cost in each piece, so wide tables get longer pieces.
