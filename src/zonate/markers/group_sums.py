@@ -23,6 +23,22 @@ def group_sums(
     return sums
 
 
+def domain_sums(
+    counts: Counts,
+    summary: Summary,
+    samples: Ints,
+    domains: Ints,
+    shape: tuple[int, int],
+    *,
+    normalise: bool = False,
+) -> tuple[Float64, Ints]:
+    """Sums as samples x domains x genes, and the spots in each. Either code may be -1."""
+    groups = np.where((samples >= 0) & (domains >= 0), samples * shape[1] + domains, -1)
+    sums = group_sums(counts, summary, groups, shape[0] * shape[1], normalise=normalise)
+    n_spots = np.bincount(groups[groups >= 0], minlength=len(sums))
+    return sums.reshape(*shape, -1), n_spots.reshape(shape)
+
+
 def _block_sums(
     block: sparse.csr_matrix, groups: Ints, factors: Float32, kind: Kind | None
 ) -> tuple[Ints, Float64]:

@@ -8,6 +8,7 @@ from zonate.arrays import Bools, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
 from zonate.inputs.gene_names import gene_names
+from zonate.inputs.replicates import obs_column
 from zonate.markers.selection import FDR, margins, marker_ranks
 from zonate.markers.statistics import marker_statistics
 from zonate.results.labels import Labels, find_layout, recorded_option
@@ -27,7 +28,7 @@ def marker_table(
     """The table of `tl.markers`, without storing it. Masks over the domains default to all."""
     described = labels.choose(None) if described is None else described
     compared = labels.choose(None) if compared is None else compared
-    codes = np.where((described | compared)[labels.codes], labels.codes, -1)
+    codes = np.where((described | compared)[labels.codes] & summary.included, labels.codes, -1)
     slices = _strata(adata, labels.key, library_key)
     statistics = marker_statistics(counts, summary, codes, slices, compared, tie_correct)
     genes, domains = gene_names(adata), np.flatnonzero(described & (compared.sum() > compared))
@@ -60,13 +61,18 @@ raised_markers = shown_markers
 
 def _strata(adata: AnnData, key: str, library_key: str | None) -> Ints:
     """Each spot's slice, split further by the batches that `tl.domains` was given."""
+    slices, columns = np.zeros(adata.n_obs, np.int64), [recorded_option(adata, key, "batch_key")]
     if (recorded_option(adata, key, "spatial_key") or "spatial") in adata.obsm:
-        library_key = find_layout(adata, key, library_key=library_key)[-1]
-    names = library_key, recorded_option(adata, key, "batch_key")
-    if not (columns := [name for name in names if isinstance(name, str) and name in adata.obs]):
-        return np.zeros(adata.n_obs, np.int64)
-    by = [adata.obs[name].array for name in columns]
-    return adata.obs.groupby(by, observed=True, dropna=False).ngroup().to_numpy()
+        slices += find_layout(adata, key, library_key=library_key)[1]
+    elif library_key is not None:  # without positions, only a named column can tell slices apart
+        columns.append(obs_column(adata, library_key, "slices").name)
+    else:
+        columns.append(adata.uns.get("zonate", {}).get("library_key"))
+    for name in columns:
+        if isinstance(name, str) and name in adata.obs:
+            codes, values = pd.factorize(adata.obs[name], use_na_sentinel=False)
+            slices = pd.factorize(slices * len(values) + codes)[0]
+    return slices
 
 
 def _from_columns(table: pd.DataFrame, labels: Labels) -> Ints:

@@ -1,0 +1,1 @@
+"""Tests between groups of donors, on each donor's sums."""
