@@ -58,9 +58,9 @@ class Design:
         matrix = np.column_stack([nuisance, effects])
         if nuisance.shape[1] > base.shape[1] and matrix.shape[1] >= len(samples):
             raise InputError(
-                f"{len(samples)} samples are too few to estimate the groups and {listing(covariates)}"
-                " as well as the spread among donors. Text counts once for each different value, "
-                "so store quantities as numbers, or give fewer ",
+                f"{len(samples)} samples are too few to estimate the groups and "
+                f"{listing(covariates)} as well as the spread among donors. Text counts once for "
+                "each different value, so store quantities as numbers, or give fewer ",
                 Option("covariates", bare=True),
                 ".",
             )

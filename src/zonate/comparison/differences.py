@@ -8,7 +8,14 @@ import pandas as pd
 from zonate.arrays import Bools, Float64, Ints
 from zonate.comparison.design import Design
 from zonate.comparison.moderated_t import moderated_t
-from zonate.comparison.voom import comparable, log_cpm, tmm_sizes, voom_weights, well_expressed
+from zonate.comparison.voom import (
+    centred_sizes,
+    comparable,
+    log_cpm,
+    tmm_sizes,
+    voom_weights,
+    well_expressed,
+)
 from zonate.counts.summary import Kind
 from zonate.errors import InputError
 from zonate.markers.statistics import benjamini_hochberg
@@ -75,6 +82,8 @@ def _compare_domain(
     if kind == "counts":
         sizes = np.ones(len(n_spots))
         sizes[samples] = tmm_sizes(sums[:, samples])
+        for model in models:
+            sizes = centred_sizes(sums, sizes, model)
         values = log_cpm(sums, sizes)
     else:
         values = sums / np.maximum(n_spots, 1) / (1 if kind == "scaled" else np.log(2))

@@ -6,6 +6,7 @@ See Robinson and Oshlack (2010), and Law and others (2014). Arrays are genes x s
 import numpy as np
 
 from zonate.arrays import Bools, Float64
+from zonate.comparison.design import Model
 from zonate.comparison.moderated_t import least_squares
 from zonate.comparison.trend import lowess
 
@@ -56,6 +57,24 @@ def tmm_sizes(counts: Float64) -> Float64:
             variances = (1 / pair[kept] - 1 / sizes).sum(axis=1)
             log_factors[sample] = np.average(ratios[kept], weights=1 / (variances + 1e-15))
     return depths * np.exp2(log_factors - log_factors.mean())
+
+
+def centred_sizes(counts: Float64, sizes: Float64, model: Model) -> Float64:
+    """Sizes at which the median fold change of the better expressed genes is 1 in each group.
+
+    TMM sets each sample against one other, through all the noise between donors. Changes that go
+    one way leave it a small bias, which a precise test would find in every gene.
+    """
+    counts, own = counts[:, model.samples], sizes[model.samples]
+    usual = (counts / own).mean(axis=1)
+    strong = (usual >= np.median(usual)) & (usual * own.min() >= _LEAST_EXPECTED)
+    if strong.sum() < _FEWEST_GENES:
+        return sizes
+    groups = slice(-len(model.groups), None)
+    effects = least_squares(log_cpm(counts[strong], own), model.matrix)[0][:, groups]
+    sizes = sizes.copy()
+    sizes[model.samples] *= np.exp2(model.matrix[:, groups] @ np.median(effects, axis=0))
+    return sizes
 
 
 def log_cpm(counts: Float64, sizes: Float64) -> Float64:

@@ -21,7 +21,7 @@ _DONOR = re.compile(
 
 @dataclass(frozen=True)
 class Samples:
-    """Sets of spots that count once each: a donor or, where groups are named, a donor in a group."""
+    """Sets of spots that count once each: a donor, or a donor within a group."""
 
     replicate_key: str
     codes: Ints  # each spot's sample, or -1
