@@ -42,7 +42,7 @@ def over_slices(
 
     `test` is also given the slice's part of each array in `per_row`.
     """
-    groups = np.zeros(len(tissue.slices), np.int8) if groups is None else groups
+    groups = np.where(tissue.summary.included, np.int8(0) if groups is None else groups, -1)
     members = [
         [rows[own] for own in slice_rows(tissue.slices[rows]) if len(own)]
         for rows in slice_rows(groups + 1)[1:]
