@@ -13,6 +13,7 @@ from zonate.tl._edit import subdivide_domain as subdivide_domain
 from zonate.tl._gene_patterns import gene_patterns as gene_patterns
 from zonate.tl._markers import markers as markers
 from zonate.tl._pseudobulk import pseudobulk as pseudobulk
+from zonate.tl._qc import qc as qc
 from zonate.tl._som_nodes import som_nodes as som_nodes
 from zonate.tl._spatial_genes import spatial_genes as spatial_genes
 from zonate.tl._trajectory import trajectory as trajectory
