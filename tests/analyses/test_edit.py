@@ -80,3 +80,14 @@ def test_a_bad_edit_changes_nothing(stripes, edit, words):
     with pytest.raises(zn.InputError, match=words):
         edit(stripes)
     assert list(stripes.obs["domain"].cat.categories) == list("abcd")
+
+
+def test_subdividing_keeps_the_fits_settings_and_every_label():
+    pytest.importorskip("torch")
+    adata = zn.datasets.simulate(400, 30, 3, effect=2.5, depth=8)
+    quick = {"autoencoder_epochs": 2, "attention_epochs": 2, "hidden_size": 8, "latent_size": 4}
+    zn.tl.domains(adata, 2, method="sece", min_counts=1, **quick)
+    labelled = adata.obs["domain"].notna()
+    zn.tl.subdivide_domain(adata, "1", n_domains=2)
+    assert adata.obs["domain"].notna().equals(labelled)
+    assert (adata.obs["domain_confidence"][labelled] > 0).mean() > 0.9

@@ -1,8 +1,11 @@
 import anndata
 import pytest
+import typer
 
 import zonate as zn
-from zonate.pipeline.wording import with_flags
+from zonate.cli import app, values
+from zonate.errors import Message, Option
+from zonate.pipeline.wording import FLAGS, with_flags
 
 
 @pytest.mark.parametrize(
@@ -18,7 +21,7 @@ from zonate.pipeline.wording import with_flags
         (["--set", "gamma=1"], "naming one of 'fdr', 'n_genes'"),
         (["--set", "n_fits=many"], "n_fits is 'many'"),
         (["--gene-method", "somde", "--depth", "none"], "use --gene-method score."),
-        (["--method", "sece", "--set", "min_spots=100000"], "lower min_spots (--set)"),
+        (["--method", "sece", "--set", "min_spots=100000"], "lower --set min_spots"),
         (["--workers", "2", "--scheduler", "tcp://127.0.0.1:1"], "give only one"),
     ],
 )
@@ -49,22 +52,25 @@ def test_a_missing_input_or_model(refused, slices, tmp_path, out):
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("option", "expected"),
     [
-        (
-            "No output for bin_size=16; choose from 8.",
-            "No output for --bin-size 16; choose from 8.",
-        ),
-        ("Give use_rep if it was fitted so.", "Give --use-rep if it was fitted so."),
-        ("Lower sample_size or n_genes.", "Lower sample_size or n_genes (--set)."),
-        ("Leaving 3 GB on disk; lazy=False would load them.", "Leaving 3 GB on disk."),
-        ("SECE's layer is thin; use use_rep.", "SECE's layer is thin; use --use-rep."),
+        (Option("bin_size", 16), "--bin-size 16"),
+        (Option("use_rep", bare=True), "--use-rep"),
+        (Option("n_genes", 50), "--set n_genes=50"),
+        (Option("lazy", False), "--no-lazy"),
+        (Option("method", "somde"), "--gene-method somde"),
     ],
 )
-def test_options_become_flags(message, expected):
-    assert with_flags(message) == expected
+def test_options_become_flags_and_the_users_own_text_stays(option, expected):
+    assert with_flags(Message("In 'layer=use_rep': ", option)) == f"In 'layer=use_rep': {expected}"
 
 
-@pytest.mark.parametrize("name", ["runs/bin_size=8/a.h5ad", "n_domains.csv", "'layer=use_rep'"])
-def test_the_users_own_names_stay(name):
-    assert with_flags(f"Cannot read {name} now.") == f"Cannot read {name} now."
+def test_every_flag_that_a_message_may_name_exists():
+    commands = typer.main.get_command(app).commands.values()
+    flags = {flag for command in commands for option in command.params for flag in option.opts}
+    assert set(FLAGS.values()) <= flags
+
+
+@pytest.mark.parametrize(("text", "value"), [("no", False), ("OFF", False), ("Yes", True)])
+def test_a_switch_is_set_in_plain_words(text, value):
+    assert values.settings([f"sharpen={text}"], ["sharpen"])[0]["sharpen"] is value

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from zonate._version import __version__
 from zonate.cli import options as opt
 from zonate.cli import values
+from zonate.cli.groups import Session, Source, with_groups
 from zonate.errors import InputError
 from zonate.pipeline.wording import with_flags
 
@@ -55,9 +57,10 @@ def _zonate(
 
 
 @app.command()
+@with_groups
 def run(
-    inputs: opt.Inputs,
-    out: opt.Out,
+    source: Source,
+    session: Session,
     domains: opt.Domains = None,
     method: opt.Method = opt.DomainMethod.CONSENSUS,
     gene_method: opt.GeneTest = opt.GeneMethod.SCORE,
@@ -65,29 +68,17 @@ def run(
     depth: opt.Depth = "total",
     settings: opt.Settings = None,
     seed: opt.Seed = 0,
-    overwrite: opt.Overwrite = False,
-    sample_key: opt.SampleKey = None,
-    platform: opt.Platform = None,
-    bin_size: opt.BinSize = None,
-    positions: opt.Positions = None,
-    layer: opt.Layer = None,
-    spatial_key: opt.SpatialKey = "spatial",
-    threads: opt.Threads = None,
-    workers: opt.Workers = None,
-    scheduler: opt.Scheduler = None,
     device: opt.Device = None,
-    traceback: opt.Traceback = False,
 ) -> None:
     """Find spatial genes, domains and markers, and write a report."""
-    with _job(locals()) as job:
-        from zonate.model import METHODS, DomainModel
+    with _job(session, source) as job:
+        from zonate.model import DomainModel
 
-        for_genes, for_domains = values.settings(
-            settings, values.GENE_SETTINGS[gene_method], [f.name for f in fields(METHODS[method])]
-        )
+        names = [field.name for field in fields(DomainModel(method=method.value).settings)]
+        for_genes, for_domains = values.settings(settings, values.GENE_SETTINGS[gene_method], names)
         options = {"use_rep": use_rep, "device": device, "rng": seed, **for_domains}
         model = DomainModel(values.domain_numbers(domains), method=method.value, **options)
-        _read(job, locals())
+        job.read(source.inputs, **source.read_options())
         job.check_room(model)
         if job.has_expression or use_rep is None:
             spot_depth = values.depth_source(depth)
@@ -97,31 +88,21 @@ def run(
 
 
 @app.command()
+@with_groups
 def genes(
-    inputs: opt.Inputs,
-    out: opt.Out,
+    source: Source,
+    session: Session,
     gene_method: opt.GeneTestAlone = opt.GeneMethod.SCORE,
     covariates: opt.Covariates = None,
     depth: opt.Depth = "total",
     patterns: opt.Patterns = None,
     settings: opt.Settings = None,
     seed: opt.Seed = 0,
-    overwrite: opt.Overwrite = False,
-    sample_key: opt.SampleKey = None,
-    platform: opt.Platform = None,
-    bin_size: opt.BinSize = None,
-    positions: opt.Positions = None,
-    layer: opt.Layer = None,
-    spatial_key: opt.SpatialKey = "spatial",
-    threads: opt.Threads = None,
-    workers: opt.Workers = None,
-    scheduler: opt.Scheduler = None,
-    traceback: opt.Traceback = False,
 ) -> None:
     """Find spatial genes, and group them into patterns."""
-    with _job(locals()) as job:
+    with _job(session, source) as job:
         (for_genes,) = values.settings(settings, values.GENE_SETTINGS[gene_method])
-        _read(job, locals())
+        job.read(source.inputs, **source.read_options())
         job.find_genes(
             seed,
             patterns,
@@ -134,43 +115,23 @@ def genes(
 
 
 @app.command()
-def apply(
-    model: opt.Model,
-    inputs: opt.Inputs,
-    out: opt.Out,
-    overwrite: opt.Overwrite = False,
-    sample_key: opt.SampleKey = None,
-    platform: opt.Platform = None,
-    bin_size: opt.BinSize = None,
-    positions: opt.Positions = None,
-    layer: opt.Layer = None,
-    spatial_key: opt.SpatialKey = "spatial",
-    threads: opt.Threads = None,
-    workers: opt.Workers = None,
-    scheduler: opt.Scheduler = None,
-    device: opt.Device = None,
-    traceback: opt.Traceback = False,
-) -> None:
+@with_groups
+def apply(model: opt.Model, source: Source, session: Session, device: opt.Device = None) -> None:
     """Label new slices with a saved model."""
-    with _job(locals(), model) as job:
+    with _job(session, source, model) as job:
         from zonate.model import DomainModel
 
         saved = DomainModel.load(model, device=device)
-        _read(job, locals())
+        job.read(source.inputs, **source.read_options())
         job.find_domains(saved, fit=False)
         job.write()
 
 
 @app.command()
-def demo(
-    out: opt.Out,
-    seed: opt.Seed = 0,
-    overwrite: opt.Overwrite = False,
-    threads: opt.Threads = None,
-    traceback: opt.Traceback = False,
-) -> None:
+@with_groups
+def demo(session: Session, seed: opt.Seed = 0) -> None:
     """Run everything on a simulated tissue."""
-    with _job(locals()) as job:
+    with _job(session) as job:
         from zonate.model import DomainModel
 
         job.simulate(seed)
@@ -180,41 +141,29 @@ def demo(
 
 
 @contextmanager
-def _job(given: dict[str, Any], *more_inputs: Any) -> Iterator["Job"]:
+def _job(session: Session, source: Source | None = None, *more_inputs: Path) -> Iterator["Job"]:
     """Start a job with the shared options, and turn any failure into one line."""
     try:
-        if threads := given["threads"]:
-            most = str(min(threads, os.cpu_count() or 1))
+        if session.threads:
+            most = str(min(session.threads, os.cpu_count() or 1))
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, most))
         from zonate.pipeline.job import start
 
-        inputs = [*given.get("inputs", ()), *(given.get("positions") or ()), *more_inputs]
-        cluster = given.get("workers"), given.get("scheduler")
-        with start(given["out"], inputs, given["overwrite"], threads, *cluster) as job:
+        source = source or Source([])
+        inputs, cluster = [*source.paths, *more_inputs], (source.workers, source.scheduler)
+        with start(session.out, inputs, session.overwrite, session.threads, *cluster) as job:
             yield job
     except KeyboardInterrupt:
         _fail("Stopped. Nothing was written.", 130)
     except Exception as error:
-        if given["traceback"]:
+        if session.traceback:
             raise
         _fail(f"Error: {_cause(error)}", 1)
 
 
-def _read(job: "Job", given: dict[str, Any]) -> None:
-    job.read(
-        given["inputs"],
-        spatial_key=given["spatial_key"],
-        platform=given["platform"] and values.platform_name(given["platform"]),
-        bin_size=given["bin_size"],
-        positions=given["positions"] or None,
-        layer=given["layer"],
-        library_key=given["sample_key"],
-    )
-
-
 def _cause(error: Exception) -> str:
     if isinstance(error, InputError):
-        return with_flags(str(error))
+        return with_flags(error.message)
     if isinstance(error, MemoryError):
         return f"Out of memory; use larger bins, fewer slices or a larger machine. {error}"
     if isinstance(error, OSError):

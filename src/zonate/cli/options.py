@@ -77,7 +77,17 @@ Positions = Annotated[
 ]
 Layer = Annotated[str | None, _text(_INPUT, "The layer that holds the counts.", "NAME")]
 SpatialKey = Annotated[str, _text(_INPUT, "The obsm entry that holds the positions.", "KEY")]
-SampleKey = Annotated[str | None, _text(_INPUT, "The obs column that names the slices.", "COLUMN")]
+SampleKey = Annotated[
+    str | None, _text(_INPUT, "The obs column that names the slices, or 'none'.", "COLUMN")
+]
+Lazy = Annotated[
+    bool | None,
+    Option(
+        "--lazy/--no-lazy",
+        help="Leave stored counts on disk, or load them. Chosen by their size if left out.",
+        rich_help_panel=_INPUT,
+    ),
+]
 Threads = Annotated[
     int | None,
     Option(help="The most threads to use. All cores if left out.", min=1, rich_help_panel=_RUNNING),

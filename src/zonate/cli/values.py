@@ -9,6 +9,7 @@ from typing import Any
 from zonate.errors import InputError, listing
 
 GENE_SETTINGS = {"score": ("fdr",), "somde": ("fdr", "spots_per_node", "gamma")}
+_AS_JSON = {"yes": "true", "on": "true", "no": "false", "off": "false", "none": "null"}
 
 
 def domain_numbers(text: str | None) -> list[int] | None:
@@ -40,7 +41,7 @@ def settings(pairs: list[str] | None, *groups: Collection[str]) -> list[dict[str
                 f"--set is {pair!r}; give NAME=VALUE, naming one of {listing(known, len(known))}."
             )
         try:
-            values[name] = json.loads(text.lower())
+            values[name] = json.loads(_AS_JSON.get(text.lower(), text.lower()))
         except ValueError:
             values[name] = text
     return [{name: values[name] for name in group if name in values} for group in groups]

@@ -5,10 +5,10 @@ import random as python_random
 import numpy as np
 from scipy import sparse
 
-from zonate.manifold.graph import Graph
+from zonate.manifold.graph import EmbeddingGraph
 
 
-def leiden(graph: Graph, resolution: float, random: np.random.Generator) -> np.ndarray:
+def leiden(graph: EmbeddingGraph, resolution: float, random: np.random.Generator) -> np.ndarray:
     """Each row's cluster, numbered from the largest, or -1 for a row that is not usable."""
     import igraph
 

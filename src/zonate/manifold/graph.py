@@ -15,7 +15,7 @@ _DENSE_SPOTS = 300
 
 
 @dataclass(frozen=True)
-class Graph:
+class EmbeddingGraph:
     """Nodes are the `sampled` rows of `embedding`. Only the `usable` rows get results."""
 
     embedding: np.ndarray  # float32
@@ -38,7 +38,7 @@ class Graph:
 
 def build_graph(
     embedding: np.ndarray, usable: np.ndarray, sampled: np.ndarray, n_neighbors: int
-) -> Graph:
+) -> EmbeddingGraph:
     """UMAP's graph. As in scanpy, `n_neighbors` counts the spot itself."""
     points = embedding[sampled]
     found = nearest(points, points, n_neighbors)
@@ -50,7 +50,7 @@ def build_graph(
         (_memberships(distance).ravel(), index.ravel().copy(), np.arange(n + 1) * k), (n, n)
     )
     weights = directed + directed.T - directed.multiply(directed.T)
-    return Graph(embedding, usable, sampled, points, index, weights.tocsr())
+    return EmbeddingGraph(embedding, usable, sampled, points, index, weights.tocsr())
 
 
 def sample_rows(
@@ -67,7 +67,7 @@ def sample_rows(
     return np.sort(np.concatenate(parts))
 
 
-def diffusion_map(graph: Graph, n: int) -> tuple[np.ndarray, np.ndarray]:
+def diffusion_map(graph: EmbeddingGraph, n: int) -> tuple[np.ndarray, np.ndarray]:
     """The `n` slowest modes of a random walk, after the constant one: rates, and nodes x n."""
     weights = _joined(graph)
     # Dividing by density leaves the shape of the data, however it was sampled.
@@ -85,7 +85,7 @@ def diffusion_map(graph: Graph, n: int) -> tuple[np.ndarray, np.ndarray]:
     return rates[slowest], modes[:, slowest] / root[:, None]
 
 
-def _joined(graph: Graph) -> sparse.csr_matrix:
+def _joined(graph: EmbeddingGraph) -> sparse.csr_matrix:
     """The weights, with each island tied to its nearest nodes outside, so a walk can cross."""
     weights = graph.weights
     while (found := connected_components(weights, directed=False))[0] > 1:

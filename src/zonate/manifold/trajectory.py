@@ -3,14 +3,16 @@
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from zonate.manifold.graph import Graph, diffusion_map
+from zonate.manifold.graph import EmbeddingGraph, diffusion_map
 
 _N_MODES = 10
 # The start is taken from the middle of this share of the root, so that no outlier decides it.
 _TIP_SHARE = 0.1
 
 
-def paga(graph: Graph, labels: np.ndarray, n_domains: int) -> tuple[np.ndarray, np.ndarray]:
+def paga(
+    graph: EmbeddingGraph, labels: np.ndarray, n_domains: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Edges between domains over the number expected by chance, at most 1; and its best tree."""
     own = labels[graph.sampled]
     edges = np.zeros((n_domains, n_domains))
@@ -22,7 +24,7 @@ def paga(graph: Graph, labels: np.ndarray, n_domains: int) -> tuple[np.ndarray, 
     return strength, tree | tree.T
 
 
-def pseudotime(graph: Graph, in_root: np.ndarray) -> np.ndarray:
+def pseudotime(graph: EmbeddingGraph, in_root: np.ndarray) -> np.ndarray:
     """Each row's diffusion distance from the far end of the root, from 0 to 1."""
     rates, modes = diffusion_map(graph, _N_MODES)
     lifetimes = rates / np.maximum(1 - rates, 1e-12)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import curve_fit
 
-from zonate.manifold.graph import Graph, diffusion_map
+from zonate.manifold.graph import EmbeddingGraph, diffusion_map
 from zonate.numerics.jit import kernel
 from zonate.runtime.progress import track
 
@@ -11,7 +11,7 @@ _REPULSIONS = 5
 _LARGEST_STEP = 4.0
 
 
-def umap_layout(graph: Graph, min_dist: float, random: np.random.Generator) -> np.ndarray:
+def umap_layout(graph: EmbeddingGraph, min_dist: float, random: np.random.Generator) -> np.ndarray:
     """Two coordinates for every row, NaN where it is not usable."""
     start = diffusion_map(graph, 2)[1]
     start += 1e-3 * np.ptp(start) * random.standard_normal(start.shape)

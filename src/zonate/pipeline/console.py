@@ -9,6 +9,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from zonate.errors import Message
 from zonate.pipeline.wording import with_flags
 from zonate.runtime.progress import listening
 
@@ -27,9 +28,10 @@ class Display(logging.Handler):
         self.console.print(text, style=style, soft_wrap=True)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
+        message = with_flags(record.msg) if isinstance(record.msg, Message) else record.getMessage()
+        if message not in self._said:
             self._said.add(message)
-            self.say(f"Note: {with_flags(message)}", "yellow")
+            self.say(f"Note: {message}", "yellow")
 
     @contextmanager
     def showing_notes(self) -> Iterator[Self]:

@@ -1,7 +1,7 @@
 """The steps that the commands are made of."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from zonate import datasets, io, tl
 from zonate.domains.fitted import check_memory
 from zonate.domains.labelling import check_enough_spots
 from zonate.errors import InputError, notify
+from zonate.inputs.once import unchanging
 from zonate.inputs.positions import find_positions
 from zonate.inputs.slices import find_slices
 from zonate.model import DomainModel
@@ -21,6 +22,8 @@ from zonate.pipeline.folder import OutputFolder, output_folder
 from zonate.reporting import report
 from zonate.reporting.picture import write_picture
 from zonate.reporting.tables import write_tables
+from zonate.results.ledger import keep_only_after, last_serial, read_ledger
+from zonate.results.spatial_genes import gene_summary
 from zonate.runtime.parallel import cluster_client, resources
 
 
@@ -28,13 +31,21 @@ from zonate.runtime.parallel import cluster_client, resources
 class Job:
     folder: OutputFolder
     display: Display
+    stack: ExitStack
     adata: AnnData = field(default_factory=AnnData)
     fields: dict[str, Any] = field(default_factory=dict)  # layer, spatial_key and library_key
+    earlier: int = 0  # the serial of the last result that the input came with
+
+    def take(self, adata: AnnData) -> None:
+        """Work on `adata`. Call this again if its counts, positions or slices change."""
+        self.adata = adata
+        self.stack.enter_context(unchanging(adata))
 
     def read(self, inputs: list[Path], **options: Any) -> None:
         with self.display.step("Reading"):
-            lazy: Any = "dask" if cluster_client() else None
-            self.adata = io.read(inputs if len(inputs) > 1 else inputs[0], lazy=lazy, **options)
+            options |= {"lazy": "dask"} if cluster_client() else {}
+            self.take(io.read(inputs if len(inputs) > 1 else inputs[0], **options))
+        self.earlier = last_serial(read_ledger(self.adata))
         # Several inputs are joined with their positions and slices in the usual fields.
         kept = ("layer",) if len(inputs) > 1 else ("layer", "spatial_key", "library_key")
         self.fields = {name: options[name] for name in kept}
@@ -42,7 +53,7 @@ class Job:
 
     def simulate(self, seed: int) -> None:
         with self.display.step("Simulating"):
-            self.adata = datasets.simulate(8000, 300, 7, rng=seed)
+            self.take(datasets.simulate(8000, 300, 7, rng=seed))
 
     def check_room(self, model: DomainModel) -> None:
         """Refuse too few spots or too little memory for the domains now, not after the genes."""
@@ -54,9 +65,8 @@ class Job:
     def find_genes(self, seed: int, n_patterns: int | None = None, **options: Any) -> None:
         with self.display.step("Spatial genes"):
             tl.spatial_genes(self.adata, rng=seed, **options, **self.fields)
-        n_found = int(self.adata.var["spatially_variable"].sum())
-        self.display.say(_counted(n_found, "spatial gene"))
-        if n_found >= 2:
+        self.display.say(gene_summary(self.adata))
+        if self.adata.var["spatially_variable"].sum() >= 2:
             with self.display.step("Gene patterns"):
                 tl.gene_patterns(self.adata, n_patterns=n_patterns, rng=seed, **self.fields)
 
@@ -74,7 +84,7 @@ class Job:
                 try:
                     tl.markers(self.adata, layer=self.fields.get("layer"))
                 except InputError as error:
-                    notify(f"Markers were left out. {error}")
+                    notify("Markers were left out. ", error.message)
 
     @property
     def has_expression(self) -> bool:
@@ -86,8 +96,10 @@ class Job:
         drafts = self.folder.drafts
         self.adata.uns.setdefault("zonate", {})["timings"] = dict(self.display.timings)
         with self.display.step("Writing"):
-            write_tables(self.adata, drafts, "domain" if domains else "")
             io.write_h5ad(self.adata, drafts / "result.h5ad")
+            # Results that the input came with stay in that file, but are not shown as this run's.
+            keep_only_after(self.adata, self.earlier)
+            write_tables(self.adata, drafts, "domain" if domains else "")
         try:
             if domains:
                 with self.display.step("Report"):
@@ -124,5 +136,6 @@ def start(
         Display().showing_notes() as display,
         dask_client(workers, scheduler) as client,
         resources(threads=threads, client=client),
+        ExitStack() as stack,
     ):
-        yield Job(folder, display)
+        yield Job(folder, display, stack)

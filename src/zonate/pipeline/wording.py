@@ -1,14 +1,17 @@
-"""The library's messages name Python options. On the command line they must name flags."""
+"""Messages name options as data. On the command line, each is spelled as its flag."""
 
-import re
+from zonate.errors import Message, Option
 
-_FLAGS = {
+# Python's options that have a flag. The others are a method's settings, given with --set.
+FLAGS = {
     "bin_size": "--bin-size",
     "covariates": "--covariates",
     "depth": "--depth",
     "device": "--device",
     "layer": "--layer",
+    "lazy": "--lazy",
     "library_key": "--sample-key",
+    "method": "--method",
     "n_domains": "--domains",
     "n_patterns": "--patterns",
     "platform": "--platform",
@@ -17,39 +20,20 @@ _FLAGS = {
     "spatial_key": "--spatial-key",
     "use_rep": "--use-rep",
 }
-_OPTION = "|".join(_FLAGS)
-_COMPOUND = "|".join(name for name in _FLAGS if "_" in name)
-_SETTING = r"(?:[a-z]+_\w+|radius)"
-
-# The first rule that matches at a place wins.
-_RULES = {
-    # Quoted names and paths are the user's own text.
-    r"(?<!\w)'[^']*'|\S*[/\\]\S*": r"\g<0>",
-    r"\bmethod='(score|somde)'": r"--gene-method \1",
-    r"\bmethod='(consensus|sece)'": r"--method \1",
-    r"; lazy=False would load them": "",
-    r"Read it with lazy=True, which needs the matrices stored": "Store the matrices",
-    r"in \.h5ad files, read lazily": "in .h5ad files",
-    r"\bchoose one with platform\b": "choose one with --platform",
-    r"\bgive use_rep or layer\b": "give --use-rep or --layer",
-    rf"\b(?:[Ll]ower|Raise|set|use) (?!{_OPTION}){_SETTING}(?: or {_SETTING})?": r"\g<0> (--set)",
-    # Plain words such as "layer" are options only before "=", or where a message opens on one.
-    rf"\b(?P<name>{_OPTION})=(?=['\w])": "{flag} ",
-    rf"\b(?P<name>{_OPTION})=": "{flag}",
-    rf"^(?P<name>{_OPTION})(?= is )": "{flag}",
-    rf"(?<![\w.-])(?P<name>{_COMPOUND})\b(?![.-]\w)": "{flag}",
-}
-_ANY_RULE = re.compile("|".join(rule.replace("?P<name>", "") for rule in _RULES))
+_GENE_METHODS = ("score", "somde")
 
 
-def with_flags(message: str) -> str:
-    """`message`, with each Python option that it names replaced by its flag."""
+def with_flags(message: Message) -> str:
+    return message.spelled(_as_flag)
 
-    def reword(found: re.Match[str]) -> str:
-        for rule, replacement in _RULES.items():
-            if match := re.compile(rule).match(message, found.start()):
-                flag = _FLAGS.get(match.groupdict().get("name", ""))
-                return match.expand(replacement.format(flag=flag))
-        return found[0]
 
-    return _ANY_RULE.sub(reword, message)
+def _as_flag(option: Option) -> str:
+    name, value = option.name, option.value
+    if name not in FLAGS:
+        if not name.isidentifier():  # a description, such as "The number of genes"
+            return name
+        return f"--set {name}" + ("" if value is None else f"={value}")
+    flag = "--gene-method" if name == "method" and value in _GENE_METHODS else FLAGS[name]
+    if value is False:
+        return flag.replace("--", "--no-")
+    return flag if value is None or value is True else f"{flag} {value}"

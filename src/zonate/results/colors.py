@@ -4,7 +4,7 @@ import colorsys
 
 # Chosen to stay apart without red or green cones too, the first ten most of all.
 _DISTINCT = (
-    *("#3b78b8", "#ee8a2f", "#1f6b3a", "#e8d94a", "#45b8ea", "#be3d7d", "#621834", "#ab7df5"),
+    *("#3b78b8", "#ee8a2f", "#1f6b3a", "#e8d94a", "#58c4f0", "#be3d7d", "#621834", "#ab7df5"),
     *("#0fbe7d", "#0f2b90", "#997d46", "#f599b5", "#6b3dab", "#62f5a2", "#b5340f", "#0f506b"),
     *("#b57d99", "#a2c76b", "#900f62", "#593d0f"),
 )

@@ -15,6 +15,7 @@ class Entry:
     reads: dict[Field, int | None]  # each field's checksum
     options: dict[str, Any] | None = None  # with which the tool makes it again, if it can
     naming_domains: list[str] = field(default_factory=list)  # options that list domains
+    serial: int = 0  # counts results in the order of their writing
 
     def rests_on(self, fields: Collection[Field]) -> bool:
         return any(read in fields for read in self.reads)

@@ -87,6 +87,7 @@ def write_result(
         check_free(adata, field, tool, inputs, ledger)
 
     save_ledger(adata, ledger)  # which also makes a view an object of its own
+    serial = last_serial(ledger) + 1
     replaced = [n for n, entry in ledger.items() if n == name or entry.writes.keys() & new.keys()]
     inherited = {f: s for n in replaced for f, s in ledger[n].writes.items() if f in inputs}
     dependents = _remove(adata, ledger, replaced, set(new), inputs)
@@ -104,6 +105,7 @@ def write_result(
         {field: checksum(get(adata, field)) for field in reads},
         None if options is None else dict(options),
         [option for option, value in (options or {}).items() if isinstance(value, DomainNames)],
+        serial,
     )
     save_ledger(adata, ledger)
 
@@ -115,6 +117,21 @@ def remove_results(adata: AnnData, names: Iterable[str]) -> None:
         save_ledger(adata, ledger)
         _remove(adata, ledger, names, set(), ())
         save_ledger(adata, ledger)
+
+
+def last_serial(ledger: Mapping[str, Entry]) -> int:
+    return max((entry.serial for entry in ledger.values()), default=0)
+
+
+def keep_only_after(adata: AnnData, serial: int) -> None:
+    """Remove the results up to this serial, except those that later ones rest on."""
+    ledger = read_ledger(adata)
+    needed = [entry for entry in ledger.values() if entry.serial > serial]
+    earlier = {name: entry for name, entry in ledger.items() if entry.serial <= serial}
+    for entry in needed:
+        sources = [name for name, other in earlier.items() if entry.rests_on(other.writes)]
+        needed += [earlier.pop(name) for name in sources]
+    remove_results(adata, earlier)
 
 
 def is_current(adata: AnnData, name: str) -> bool:

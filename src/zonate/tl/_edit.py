@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy.spatial import KDTree
 
 from zonate.arrays import Ints
 from zonate.errors import InputError, notify
 from zonate.inputs import find_expression
 from zonate.inputs.embedding import find_embedding
+from zonate.inputs.slices import find_fields
 from zonate.inputs.tissue import in_place_or_copy
+from zonate.model import DomainModel
 from zonate.results.colors import palette
 from zonate.results.edits import Edit, apply_edit
 from zonate.results.labels import (
@@ -128,7 +131,8 @@ def subdivide_domain(
     copy
         Return a changed copy.
     **options
-        For `tl.domains`, such as `rng`. The method and its inputs default to those behind `key`.
+        For `tl.domains`, such as `rng`. The method, its settings and its inputs default to
+        those behind `key`.
 
     Returns
     -------
@@ -151,13 +155,13 @@ def subdivide_domain(
     while set(parts) & set(old.names):
         parts = [f"{name}'" for name in parts]
     codes = np.where(old.codes > number, old.codes + len(parts) - 1, old.codes)
-    codes[rows] = np.where(found.codes >= 0, number + found.codes, -1)
+    codes[rows] = number + _nearest_part(part, found.codes)
     new = Labels(key, codes, [*old.names[:number], *parts, *old.names[number + 1 :]])
     colors = label_colors(adata, old)
     unused = [color for color in palette(len(new.names)) if color not in colors]
     colors[number + 1 : number + 1] = unused[: len(parts) - 1]
     certainty = np.ones(adata.n_obs, np.float32)
-    certainty[rows] = part.obs["domain_confidence"].to_numpy()
+    certainty[rows] = part.obs["domain_confidence"].fillna(0).to_numpy()
     heirs = {**{name: [name] for name in old.names}, parent: parts}
     note = f"Split {parent} into {', '.join(parts)}"
     _relabel(adata, Edit(old, new, heirs, colors, note, certainty))
@@ -186,11 +190,40 @@ def _fit_part(
     else:
         fields["obsm"]["features"] = find_embedding(adata, use_rep)[rows]
         options["use_rep"] = "features"
-    if "method" in record:
-        options.setdefault("method", record["method"])
+    if (fovs := find_fields(adata)) is not None:
+        fields["obs"]["fov"] = fovs[rows]
+    options = _fit_options(record, options)
+    if isinstance(batch_key := options.get("batch_key"), str):
+        fields["obs"]["batch"] = find_labels(adata, batch_key).codes[rows]
+        options["batch_key"] = "batch"
     part = AnnData(**fields)
     find_domains(part, n_domains=n_domains, library_key="slice", **options)
     return part
+
+
+def _fit_options(record: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """The options of the fit that `record` describes, where `given` has none."""
+    options = {name: record[name] for name in ("method", "batch_key") if name in record}
+    if "method" in record and given.get("method", record["method"]) == record["method"]:
+        known = DomainModel(method=record["method"]).settings
+        # `params` also holds the smoothing that was chosen, and a part needs its own.
+        used = {name: v for name, v in record["params"].items() if name != "smoothing"}
+        for name, value in {**used, **record.get("settings", {})}.items():
+            if name == "rng" or hasattr(known, name):
+                options[name] = value
+    # A file gives NumPy's scalars back, where the settings want Python's.
+    return {name: np.asarray(value).tolist() for name, value in options.items()} | given
+
+
+def _nearest_part(part: AnnData, codes: Ints) -> Ints:
+    """A spot that the fit left out joins the part nearest to it, and so keeps a label."""
+    if (left_out := codes < 0).any():
+        positions = part.obsm["spatial"]
+        apart = 4 * np.ptp(positions) * part.obs["slice"].to_numpy(float)
+        points = np.column_stack([positions, apart])
+        codes = codes.copy()
+        codes[left_out] = codes[~left_out][KDTree(points[~left_out]).query(points[left_out])[1]]
+    return codes
 
 
 def _relabel(adata: AnnData, edit: Edit) -> None:

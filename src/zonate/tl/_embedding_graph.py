@@ -3,9 +3,10 @@
 import numpy as np
 from anndata import AnnData
 
-from zonate.errors import InputError, check_number
+from zonate.arrays import Ints
+from zonate.errors import InputError, Option, check_number
 from zonate.inputs.embedding import find_embedding
-from zonate.manifold.graph import Graph, build_graph, sample_rows
+from zonate.manifold.graph import EmbeddingGraph, build_graph, sample_rows
 from zonate.runtime.memory import require_memory
 
 MAX_SPOTS = 30_000
@@ -18,8 +19,8 @@ def embedding_graph(
     n_neighbors: int,
     max_spots: int,
     random: np.random.Generator,
-    codes: np.ndarray | None = None,
-) -> Graph:
+    codes: Ints | None = None,
+) -> EmbeddingGraph:
     """Rows with missing values are left out, and so are those whose code is -1."""
     check_number("n_neighbors", n_neighbors, 3, 500, whole=True)
     check_number("max_spots", max_spots, 100, whole=True)
@@ -32,5 +33,11 @@ def embedding_graph(
             f"give at least {_FEWEST_SPOTS}."
         )
     sampled = sample_rows(usable, max_spots, random, codes)
-    require_memory(200 * len(sampled) * n_neighbors, "The neighbour graph", "Lower max_spots.")
+    require_memory(
+        200 * len(sampled) * n_neighbors,
+        "The neighbour graph",
+        "Lower ",
+        Option("max_spots", bare=True),
+        ".",
+    )
     return build_graph(embedding, usable, sampled, n_neighbors)
