@@ -4,32 +4,30 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.spatial import KDTree
 
+from zonate.arrays import Bools, Floats, Ints
 from zonate.errors import InputError, check_number
-from zonate.spatial.neighbors import nearest_neighbors
+from zonate.runtime.parallel import thread_count
 
 __all__ = ["accuracy", "ari", "lisi", "silhouette"]
 
-_BLOCK_ROWS = 2**15
+_BLOCK_ROWS = 2**11
 
 
 def ari(truth: ArrayLike, labels: ArrayLike) -> float:
     """The adjusted Rand index: 1 for the same partition, and about 0 for unrelated ones."""
-    table = _contingency(truth, labels)
-    together, in_truth, in_labels, pairs = (
-        float((sizes * (sizes - 1)).sum())
-        for sizes in (table.data, table.sum(axis=1), table.sum(axis=0), table.sum())
-    )
-    expected = in_truth * in_labels / max(pairs, 1)
-    best = (in_truth + in_labels) / 2
-    return 1.0 if best == expected else (together - expected) / (best - expected)
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(*_paired_codes(truth, labels)))
 
 
 def accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
     """The share of spots that are right under the best one-to-one matching of the labels."""
     from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics.cluster import contingency_matrix
 
-    table = _contingency(truth, labels).toarray()
+    table = contingency_matrix(*_paired_codes(truth, labels))
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / table.sum())
 
 
@@ -51,64 +49,83 @@ def silhouette(
         return float(silhouette_score(points[rows], codes[rows]))
 
 
-def lisi(positions: ArrayLike, labels: ArrayLike, *, perplexity: float = 30) -> float:
+def lisi(
+    positions: ArrayLike, labels: ArrayLike, *, perplexity: float = 30, max_spots: int = 100_000
+) -> float:
     """The mean local inverse Simpson index: the effective number of labels around a spot.
 
     It runs from 1, for unmixed domains, to the number of labels. Neighbours get Gaussian
-    weights whose effective count is `perplexity` (Korsunsky et al., 2019).
+    weights whose effective count is `perplexity` (Korsunsky et al., 2019). Above `max_spots`, the
+    mean is over that many spots, spread evenly over the tissue, each with all its neighbours.
     """
     check_number("perplexity", perplexity, 1)
+    check_number("max_spots", max_spots, 1, whole=True)
     points, codes = _labelled_points(positions, labels)
     if len(codes) == 1:
         return 1.0
-    neighbors = nearest_neighbors(points, min(int(3 * perplexity), len(codes) - 1))
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    n, k = min(len(codes), max_spots), min(int(3 * perplexity), len(codes) - 1)
+    # The tree's own order runs through the tissue patch by patch.
+    centres = tree.indices[np.arange(n) * len(codes) // n]
     total = 0.0
-    for start in range(0, len(codes), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        weights = _weights(np.square(neighbors.distance[rows]), perplexity)
-        n, k = weights.shape
-        shares = sparse.csr_array(
-            (weights.ravel(), codes[neighbors.index[rows]].ravel(), np.arange(n + 1) * k)
-        ).toarray()
-        total += (1 / np.square(shares).sum(axis=1)).sum(dtype=np.float64)
-    return float(total / len(codes))
+    for own in np.array_split(centres, n // _BLOCK_ROWS + 1):
+        gaps, found = tree.query(points[own], k + 1, workers=thread_count())
+        # Where spots coincide, a spot need not come first in its own list.
+        around = codes[np.where(found == own[:, None], found[:, :1], found)[:, 1:]]
+        mixed = (around != around[:, :1]).any(axis=1)
+        total += (~mixed).sum() + _inverse_simpson(around[mixed], gaps[mixed, 1:], perplexity).sum()
+    return float(total / n)
 
 
-def _weights(gaps: np.ndarray, perplexity: float) -> np.ndarray:
-    """Each row's exp(-rate x gap), normalised, with the rate found by bisection."""
+def _inverse_simpson(around: Ints, gaps: Floats, perplexity: float) -> Floats:
+    n, k = around.shape
+    weights = _weights(np.square(gaps), perplexity).ravel()
+    shape = n, around.max(initial=0) + 1
+    shares = sparse.csr_array((weights, around.ravel(), np.arange(n + 1) * k), shape).toarray()
+    return 1 / np.square(shares, dtype=np.float64).sum(axis=1)
+
+
+def _weights(gaps: Floats, perplexity: float) -> Floats:
+    """Each row's exp(-rate x gap), normalised, with the rate found by Newton's method."""
     gaps = gaps - gaps[:, :1]
-    gaps /= np.where(gaps[:, -1:] > 0, gaps[:, -1:], 1)
-    log_rate = np.zeros((len(gaps), 1), np.float32)
-    for step in 8 * 0.5 ** np.arange(16, dtype=np.float32):
-        energy = np.minimum(np.exp(log_rate) * gaps, 60)
-        weights = np.exp(-energy)
-        mass = weights.sum(axis=1, keepdims=True)
-        entropy = np.log(mass) + (weights * energy).sum(axis=1, keepdims=True) / mass
-        log_rate += np.where(entropy > np.log(perplexity), step, -step)
-    return weights / mass
+    energy = (8 * gaps / np.where(gaps[:, -1:] > 0, gaps[:, -1:], 1)).astype(np.float32)
+    weights, rows = np.empty_like(energy), np.arange(len(energy))
+    for turn in range(30):
+        own = np.exp(-np.minimum(energy, 60))
+        mass = own.sum(axis=1)
+        weights[rows] = own = own / mass[:, None]
+        mean = np.einsum("ij,ij->i", own, energy)
+        excess = np.log(mass) + mean - np.log(perplexity, dtype=np.float32)
+        # The entropy falls with the rate's logarithm as fast as the energy's variance.
+        variance = np.einsum("ij,ij,ij->i", own, energy, energy) - mean**2
+        step = np.clip(excess / np.maximum(variance, 1e-6), -2 * 0.9**turn, 2 * 0.9**turn)
+        if not (unsettled := np.abs(excess) > 1e-4).any():
+            break
+        energy, rows = (energy * np.exp(step)[:, None])[unsettled], rows[unsettled]
+    return weights
 
 
-def _codes(labels: ArrayLike, n: int | None = None) -> np.ndarray:
+def _codes(labels: ArrayLike, n: int | None = None) -> Ints:
     codes = pd.factorize(pd.Series(labels))[0]
     if n is not None and len(codes) != n:
         raise InputError(f"There are {len(codes):,} labels for {n:,} spots; give one for each.")
     return codes
 
 
-def _some(kept: np.ndarray) -> np.ndarray:
+def _some(kept: Bools) -> Bools:
     if not kept.any():
         raise InputError("No spot has a label to score; check that the labels are not all missing.")
     return kept
 
 
-def _contingency(truth: ArrayLike, labels: ArrayLike) -> sparse.csr_array:
+def _paired_codes(truth: ArrayLike, labels: ArrayLike) -> tuple[Ints, Ints]:
     first = _codes(truth)
     second = _codes(labels, len(first))
     kept = _some((first >= 0) & (second >= 0))
-    return sparse.csr_array((np.ones(kept.sum()), (first[kept], second[kept])))
+    return first[kept], second[kept]
 
 
-def _labelled_points(values: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _labelled_points(values: ArrayLike, labels: ArrayLike) -> tuple[Floats, Ints]:
     points = np.asarray(values, dtype=np.float64)
     codes = _codes(labels, len(points))
     kept = _some((codes >= 0) & np.isfinite(points).all(axis=1))
