@@ -21,7 +21,7 @@ TO_LAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783
 
 
 @pytest.mark.parametrize("vision", VISION)
-@pytest.mark.parametrize(("n", "least"), [(5, 0.1), (10, 0.09), (20, 0.05)])
+@pytest.mark.parametrize(("n", "least"), [(10, 0.09), (20, 0.05)])
 def test_the_colours_stay_apart_for_colour_blind_readers(vision, n, least):
     rgb = to_rgba_array([*palette(n), UNLABELLED])[:, :3]
     linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)

@@ -17,6 +17,8 @@ INK, MUTED, ACCENT = "#1f2733", "#667085", "#3b78b8"
 # Names are the user's text: a dollar sign in one must not start a formula.
 TEXT: dict[str, Any] = {"parse_math": False, "color": INK}
 
+MOST_INCHES = 60
+
 _LEGEND_ROWS = 20
 _MOST_IN_LEGEND = 100
 

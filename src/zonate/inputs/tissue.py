@@ -63,7 +63,7 @@ def read_tissue(
     check_anndata(adata)
     positions = find_positions(adata, spatial_key)
     slices, slice_names, library_key = find_slices(adata, positions, library_key)
-    counts, summary, source = find_expression(adata, layer)
+    counts, summary, source = find_expression(adata, layer, spatial_key=spatial_key)
     tissue = Tissue(counts, summary, adata.var_names.to_numpy(str), positions, slices, slice_names)
     return tissue, Origin(source, summary.kind, layer, spatial_key, library_key)
 
