@@ -5,10 +5,11 @@ import random as python_random
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Floats, Ints
 from zonate.manifold.graph import EmbeddingGraph
 
 
-def leiden(graph: EmbeddingGraph, resolution: float, random: np.random.Generator) -> np.ndarray:
+def leiden(graph: EmbeddingGraph, resolution: float, random: np.random.Generator) -> Ints:
     """Each row's cluster, numbered from the largest, or -1 for a row that is not usable."""
     import igraph
 
@@ -25,13 +26,13 @@ def leiden(graph: EmbeddingGraph, resolution: float, random: np.random.Generator
     return np.where(labels >= 0, rank[labels], -1)
 
 
-def membership(labels: np.ndarray, n_groups: int) -> sparse.csr_matrix:
+def membership(labels: Ints, n_groups: int) -> sparse.csr_matrix:
     """Spots x groups, with a 1 at each spot's label and an empty row for the label -1."""
     rows = np.flatnonzero(labels >= 0)
     return sparse.csr_matrix((np.ones(len(rows)), (rows, labels[rows])), (len(labels), n_groups))
 
 
-def make_up(labels: np.ndarray, n_domains: int, amounts: sparse.csr_matrix) -> np.ndarray:
+def make_up(labels: Ints, n_domains: int, amounts: sparse.csr_matrix) -> Floats:
     """Domains x types shares, from spots x types amounts. Each spot has one vote in all."""
     totals = np.asarray(amounts.sum(axis=1)).ravel()
     votes = sparse.diags(1 / np.where(totals > 0, totals, 1)) @ amounts

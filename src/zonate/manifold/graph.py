@@ -1,12 +1,15 @@
 """The neighbour graph of an embedding, built on a sample when there are many spots."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 
+from zonate.arrays import Float32, Floats, Ints
 from zonate.manifold.search import nearest, nearly_nearest
 from zonate.runtime.parallel import library_threads
 from zonate.spatial.neighbors import slice_rows
@@ -18,14 +21,14 @@ _DENSE_SPOTS = 300
 class EmbeddingGraph:
     """Nodes are the `sampled` rows of `embedding`. Only the `usable` rows get results."""
 
-    embedding: np.ndarray  # float32
-    usable: np.ndarray
-    sampled: np.ndarray
-    points: np.ndarray  # the sampled rows
-    index: np.ndarray  # each node's nearest other nodes
+    embedding: Float32  # float32
+    usable: Ints
+    sampled: Ints
+    points: Float32  # the sampled rows
+    index: Ints  # each node's nearest other nodes
     weights: sparse.csr_matrix  # symmetric, from 0 to 1
 
-    def extend(self, values: np.ndarray, fill: float, k: int = 5) -> np.ndarray:
+    def extend(self, values: NDArray[Any], fill: float, k: int = 5) -> NDArray[Any]:
         """Node values for every row. Others take the vote, or the median, of `k` near nodes."""
         result = np.full((len(self.embedding), *values.shape[1:]), fill, values.dtype)
         result[self.sampled] = values
@@ -37,7 +40,7 @@ class EmbeddingGraph:
 
 
 def build_graph(
-    embedding: np.ndarray, usable: np.ndarray, sampled: np.ndarray, n_neighbors: int
+    embedding: Float32, usable: Ints, sampled: Ints, n_neighbors: int
 ) -> EmbeddingGraph:
     """UMAP's graph. As in scanpy, `n_neighbors` counts the spot itself."""
     points = embedding[sampled]
@@ -54,8 +57,8 @@ def build_graph(
 
 
 def sample_rows(
-    rows: np.ndarray, most: int, random: np.random.Generator, labels: np.ndarray | None = None
-) -> np.ndarray:
+    rows: Ints, most: int, random: np.random.Generator, labels: Ints | None = None
+) -> Ints:
     """About `most` of the rows, ascending. With `labels`, no small group is left out."""
     if len(rows) <= most:
         return rows
@@ -67,7 +70,7 @@ def sample_rows(
     return np.sort(np.concatenate(parts))
 
 
-def diffusion_map(graph: EmbeddingGraph, n: int) -> tuple[np.ndarray, np.ndarray]:
+def diffusion_map(graph: EmbeddingGraph, n: int) -> tuple[Floats, Floats]:
     """The `n` slowest modes of a random walk, after the constant one: rates, and nodes x n."""
     weights = _joined(graph)
     # Dividing by density leaves the shape of the data, however it was sampled.
@@ -102,7 +105,7 @@ def _joined(graph: EmbeddingGraph) -> sparse.csr_matrix:
     return weights
 
 
-def _memberships(distance: np.ndarray) -> np.ndarray:
+def _memberships(distance: Floats) -> Floats:
     """Weights that fall from 1 at the nearest neighbour, and sum to log2(k + 1) in each row."""
     excess = (distance - distance.min(axis=1, keepdims=True)).astype(np.float64)
     excess /= np.maximum(excess.max(axis=1, keepdims=True), np.finfo(float).tiny)
@@ -113,7 +116,7 @@ def _memberships(distance: np.ndarray) -> np.ndarray:
     return np.maximum(np.exp(-excess / np.exp(log_width)), 1e-4)
 
 
-def _vote(labels: np.ndarray) -> np.ndarray:
+def _vote(labels: Ints) -> Ints:
     """Each row's commonest label. The earliest wins a tie."""
     support = (labels[:, :, None] == labels[:, None, :]).sum(axis=2)
     return labels[np.arange(len(labels)), support.argmax(axis=1)]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from zonate.arrays import Bools, Floats, Ints
 from zonate.manifold.graph import EmbeddingGraph, diffusion_map
 
 _N_MODES = 10
@@ -10,9 +11,7 @@ _N_MODES = 10
 _TIP_SHARE = 0.1
 
 
-def paga(
-    graph: EmbeddingGraph, labels: np.ndarray, n_domains: int
-) -> tuple[np.ndarray, np.ndarray]:
+def paga(graph: EmbeddingGraph, labels: Ints, n_domains: int) -> tuple[Floats, Bools]:
     """Edges between domains over the number expected by chance, at most 1; and its best tree."""
     own = labels[graph.sampled]
     edges = np.zeros((n_domains, n_domains))
@@ -24,7 +23,7 @@ def paga(
     return strength, tree | tree.T
 
 
-def pseudotime(graph: EmbeddingGraph, in_root: np.ndarray) -> np.ndarray:
+def pseudotime(graph: EmbeddingGraph, in_root: Bools) -> Floats:
     """Each row's diffusion distance from the far end of the root, from 0 to 1."""
     rates, modes = diffusion_map(graph, _N_MODES)
     lifetimes = rates / np.maximum(1 - rates, 1e-12)

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.errors import InputError, Option
-from zonate.inputs.slices import SLICE_COLUMNS
+from zonate.inputs.sections import is_slice_column
 from zonate.results.entry import Entry
 from zonate.results.fields import Field, get, put, spelled
 
@@ -54,7 +54,7 @@ def check_free(
 
 def _layout_fields(adata: AnnData) -> Iterator[Field]:
     """Where positions and slices are looked for, so that moving them would change later results."""
-    yield from (("obs", name) for name in adata.obs if str(name).lower() in SLICE_COLUMNS)
+    yield from (("obs", name) for name in adata.obs if is_slice_column(name))
     yield from (("uns", name) for name in _RESERVED)
     yield "obsm", "spatial"
     for key in adata.uns:
