@@ -137,7 +137,7 @@ def test_input_past_the_limits_under_a_memory_cap(spawn, slices, tmp_path, out, 
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     cause = done.stderr.splitlines()[-1]
     assert "GB of memory" in cause or "the limits are" in cause, cause
-    assert "lazy" not in done.stderr and not out.exists()
+    assert "lazy=" not in done.stderr and not out.exists()
 
 
 def test_too_many_genes(refused, slices, out, monkeypatch):

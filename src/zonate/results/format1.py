@@ -14,7 +14,7 @@ _NAMING_DOMAINS = ("groups", "reference", "root", "within")
 
 
 def format1_ledger(adata: AnnData) -> dict[str, Entry]:
-    ledger = {}
+    ledger: dict[str, Entry] = {}
     for key, record in adata.uns.items():
         if isinstance(record, Mapping):
             if "version" in record and isinstance(record.get("params"), Mapping):

@@ -82,6 +82,6 @@ def _same_column(old: Any, new: Any) -> bool:
         return False
     new = pd.Series(new, old.index)
     if old.dtype.kind in "biuf" and new.dtype.kind in "biuf":
-        numbers = (column.to_numpy(np.float64, na_value=np.nan) for column in (old, new))
-        return bool(np.allclose(*numbers, rtol=1e-6, atol=0, equal_nan=True))
+        was, now = (column.to_numpy(np.float64, na_value=np.nan) for column in (old, new))
+        return bool(np.allclose(was, now, rtol=1e-6, atol=0, equal_nan=True))
     return old.equals(new)
