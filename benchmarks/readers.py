@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import h5py
 import numpy as np
@@ -12,6 +13,7 @@ from pyarrow import csv
 
 import zonate as zn
 from benchmarks.harness import PEERS, scratch, show
+from zonate.io.platforms.hdf5 import read_array
 
 # Run in a new process: the time leaves out imports, and the peak includes them.
 _MEASURE = """import json, sys, time
@@ -182,6 +184,29 @@ def speed():
     show("Reading full-size outputs", rows)
 
 
+def text():
+    """The Slide-seq row of `speed` alone. The second read finds the parser compiled."""
+    rows = []
+    for run in ("First", "Second"):
+        seconds, peak, _ = measure(sys.executable, _ZONATE, generated(slideseq))
+        rows.append({"Read": run, "Seconds": seconds, "Peak MB": round(peak)})
+    show("Slide-seq, 50,000 x 23,000 as text", rows)
+
+
+def compressed_arrays():
+    """What decompressing on threads gains over h5py, which uses one."""
+    readers = {"Zonate": read_array, "h5py": lambda dataset, kind: dataset.astype(kind)[:]}
+    rows = []
+    with h5py.File(generated(xenium) / "cell_feature_matrix.h5") as file:
+        for name, reader in [*readers.items()] * 2:
+            wall, cpu = time.perf_counter(), time.process_time()
+            reader(file["matrix/data"], np.float32)
+            reader(file["matrix/indices"], np.int32)
+            seconds = {"Seconds": time.perf_counter() - wall, "CPU": time.process_time() - cpu}
+            rows.append({"Reader": name, **seconds})
+    show("The matrix of 500,000 Xenium cells", rows[2:])
+
+
 def atlas(folder):
     """20 names for one file of 500,000 cells x 500 genes."""
     zn.io.write_h5ad(zn.datasets.simulate(500_000, 500), folder / "slice0.h5ad")
@@ -210,4 +235,4 @@ def many_files():
     show("10 million cells in 20 files", list(map(json.loads, lines)))
 
 
-TABLES = [speed, many_files]
+TABLES = [speed, text, compressed_arrays, many_files]

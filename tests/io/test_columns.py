@@ -43,6 +43,14 @@ def test_numeric_ids_outrank_row_numbers(sample, read, ours, theirs, start, coun
     sample.check(read(counts, with_row_numbers(positions, theirs, start)))
 
 
+def test_ids_written_as_floats_beside_outlines(sample, tmp_path):
+    counts, positions = with_ids(sample, np.arange(40.0))
+    counts.to_csv(tmp_path / "counts.csv", index_label="label")
+    table = positions.reset_index(names="label").assign(geometry=b"\x01\xff")
+    table.to_parquet(tmp_path / "xy.parquet")
+    sample.check(zn.read(tmp_path / "counts.csv", positions=tmp_path / "xy.parquet"))
+
+
 def test_row_numbers_do_not_stand_in_for_ids_that_differ(sample, read):
     counts, positions = with_ids(sample, range(1, 41))[0], with_ids(sample, range(101, 141))[1]
     with pytest.raises(zn.InputError, match="No id in"):
@@ -114,6 +122,7 @@ def test_a_row_of_types(sample, read):
 NO_IDS = {
     "header": lambda t: t.to_csv(index=False),
     "no header": lambda t: t.to_csv(index=False, header=False, sep=" "),
+    "a title": lambda t: "My spots,\n" + t.to_csv(index=False),
     "row numbers": lambda t: t.reset_index(drop=True).to_csv(),
     "pandas' header": lambda t: t.set_axis([0, 1], axis=1).to_csv(index=False),
     "R's header": lambda t: t.set_axis(["V1", "V2"], axis=1).to_csv(index=False),

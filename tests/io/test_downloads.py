@@ -165,6 +165,16 @@ def test_the_positions_say_whose_a_flat_matrix_is(sample, tmp_path, prefix, plat
         assert adata.uns["zonate"]["platform"] == platform
 
 
+def test_flat_raw_and_filtered_matrices_keep_to_their_own_barcodes(sample, tmp_path):
+    write_spatial(sample, tmp_path / "spatial")
+    for kind, n_spots in (("raw", 40), ("filtered", 25)):
+        sample.counts = sample.counts[:n_spots]
+        sample.write_mtx(tmp_path / "new")
+        for path in list((tmp_path / "new").iterdir()):
+            path.rename(tmp_path / f"A_{kind}_{path.name}")
+    sample.check(zn.read(tmp_path / "A_filtered_matrix.mtx"))
+
+
 def test_curio_seeker(sample, tmp_path):
     sample.write_mtx(tmp_path)
     matrix = (tmp_path / "matrix.mtx").rename(tmp_path / "S1_MoleculesPerMatchedBead.mtx")

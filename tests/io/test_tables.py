@@ -131,6 +131,7 @@ COUNTS, XY = "id,A,B\na,1,2\nb,3,4\n", "id,x,y\na,0,1\nb,2,3\n"
         (COUNTS, "x,y\n0,1\n2,3\n4,5\n", "not as many as the spots"),
         (COUNTS, "id,nCount_RNA,cell_area\na,0,1\nb,2,3\n", "Name them 'x' and 'y'"),
         ("id,A,B\na,1,2 UMI\nb,3,4 UMI\n", XY, "'B' holds '2 UMI', not a plain number"),
+        ("id,A,B\na,1,2\xa0000\nb,3,4\xa0000\n", XY, "column 'B' holds"),
         ("id,A,B\na,1,2 UMI\nb,3,4\n", XY, "'2 UMI', not a plain number"),
         (COUNTS, "id,p,q,r\na,0,1,2\nb,2,3,4\n", "Name them 'x' and 'y'"),
         (COUNTS.encode("utf-16"), XY, "CSV UTF-8"),

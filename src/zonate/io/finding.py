@@ -8,11 +8,11 @@ from pathlib import Path
 from zonate.errors import InputError, Option, listing, notify
 from zonate.io.archives import ARCHIVE, PACKED, as_folder, is_archive
 from zonate.io.faults import blaming
+from zonate.io.tables.columns import coordinates_among_genes
 from zonate.io.tables.layout import header_of
 
 TABLE = rf"\.(parquet|csv|tsv|txt){PACKED}"
 FOLDER = f"({ARCHIVE})?"
-NO_POSITIONS = r"^(?!(.*,)?(x|center_x|x_centroid|[^,]*_(global|local)_px)(,|$))"  # for headers
 _ACCESSION = r"gs[me]\d+"
 # Words of a file's name that say what it holds, not whose it is.
 _STOCK_WORDS = {"spatial", "outs", "aggr", "filtered", "raw", "feature", "bc", "cell", "matrix"}
@@ -29,6 +29,7 @@ class Name:
     ending: str
     example: str
     header: str | None = None  # a pattern for its lower-case column names, joined by commas
+    placed: bool = True  # whether that header has coordinates
 
     def tag(self, path: Path) -> Tag | None:
         """What `path` adds to the stem, such as a sample's name. None if it is another file."""
@@ -42,7 +43,11 @@ class Name:
     def tag_by_header(self, path: Path) -> Tag | None:
         """As `tag`, for a table of any name. Only words such as A or S1 can then name a sample."""
         stem, is_table = re.subn(rf"(?i){TABLE}$", "", path.name)
-        if self.header and is_table and re.search(self.header, ",".join(header_of(path)).lower()):
+        if not (self.header and is_table):
+            return None
+        names = header_of(path)
+        fits = re.search(self.header, ",".join(names).lower())
+        if fits and bool(coordinates_among_genes(names)) == self.placed:
             return frozenset(filter(_is_mark, _words(stem)))
         return None
 
@@ -100,7 +105,10 @@ class Source:
             for path, tag in reversed(found)
             if _may_be_one(tag, self.tag) and not any(_may_be_one(tag, r) for r in self.rivals)
         }
-        return own[0] if own else likely.popitem()[1] if len(likely) == 1 else None
+        if own:  # of raw_barcodes.tsv and filtered_barcodes.tsv, the one named as the counts are
+            words = set(self.path.name.split("_"))
+            return max(own, key=lambda path: len(words.intersection(path.name.split("_"))))
+        return likely.popitem()[1] if len(likely) == 1 else None
 
 
 def contents(folder: Path) -> list[Path]:

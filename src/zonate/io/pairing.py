@@ -62,16 +62,14 @@ def find_keys(columns: Mapping[str, pa.ChunkedArray]) -> list[Key]:
     """The columns that might be ids: most of their values differ, and they measure nothing."""
     keys, facts = [], annotation_names(list(columns))
     for name, column in columns.items():
-        if pa.types.is_nested(column.type):
-            continue
-        some = to_text(column[:_TRIED_IDS])
+        some = _as_ids(column[:_TRIED_IDS])
         distinct, first = len(some.unique()) / len(some), some[0].as_py()
         if is_id(name) or is_unnamed(name) or not is_number(first or "0"):
             fits = distinct > 0.5 or name.lower() in ("barcode", "cell_id")
         else:
-            fits = distinct == 1 and name not in facts and first.isdigit()
+            fits = distinct > 0.9 and name not in facts and pc.all(pc.utf8_is_digit(some)).as_py()
         if fits:
-            keys.append(Key(name, to_text(column)))
+            keys.append(Key(name, _as_ids(column)))
     return keys
 
 
@@ -96,6 +94,13 @@ def ranked_links(pairs: Sequence[tuple[Key, Key]]) -> list[Link]:
     """Each pair of a counts' key and a positions' key, the likeliest first."""
     links = (Link(ours, theirs, _share(ours.ids, theirs.ids)) for ours, theirs in pairs)
     return sorted(links, key=lambda link: (-link.merit, not is_id(link.positions.name)))
+
+
+def _as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A numeric id is often written as 12.0 in one file and 12 in the other."""
+    text = to_text(column)
+    is_whole = pc.all(pc.ends_with(text, ".0")).as_py()
+    return pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1") if is_whole else text
 
 
 def _share(ours: pa.ChunkedArray, theirs: pa.ChunkedArray) -> float:

@@ -8,11 +8,11 @@ from anndata import AnnData
 
 from zonate.errors import InputError, listing
 from zonate.io.assembly import Expression, place
-from zonate.io.finding import NO_POSITIONS, TABLE, Name, Source
+from zonate.io.finding import TABLE, Name, Source
 from zonate.io.tables.dense import read_grid
 from zonate.io.tables.spots import SpotTable, read_spot_table
 
-COUNTS = (Name("exprMat_file", TABLE, "*_exprMat_file.csv", f"{NO_POSITIONS},?fov,cell_id,"),)
+COUNTS = (Name("exprMat_file", TABLE, "*_exprMat_file.csv", "^,?fov,cell_id,", placed=False),)
 POSITIONS = Name("metadata_file", TABLE, "*_metadata_file.csv", "centerx_global_px")
 
 

@@ -22,6 +22,7 @@ from zonate.io.tables.spots import SpotTable, as_annotations, spot_table
 
 # The original ST arrays name each spot by its position: 10x13, or in R X10x13.
 _ST_ID = r"^X?(?P<x>\d+(?:\.\d+)?)x(?P<y>\d+(?:\.\d+)?)$"
+_ST_KEY = "x and y"
 _MOLECULE_COLUMNS = {"gene", "geneid", "target", "feature_name"}
 
 
@@ -42,7 +43,7 @@ def read_pair(path: Path, table: SpotTable, **facts: Any) -> AnnData:
         ):
             raise InputError(f"{path} has no column of gene names; add one as its first column.")
         counts = _oriented(grid, link.counts, path)
-    if link.positions.name == "x and y":
+    if link.positions.name == _ST_KEY and link.share * len(counts.spots) > len(table.positions) / 2:
         on_tissue = match_ids(counts.spots, link.positions.ids) >= 0
         if not on_tissue.all():
             notify(f"Left out {(~on_tissue).sum():,} spots that {table.path} does not list.")
@@ -62,10 +63,10 @@ def read_table(path: Path) -> AnnData:
             )
         columns = pa.table([text for _, text in grid.labels], [name for name, _ in grid.labels])
         table = spot_table(path, columns, systems[0], grid.delimiter)
-        unique = [key for key in keys[:-1] if len(key.ids.unique()) == len(key.ids)]
-        key = max(unique, key=lambda key: (is_id(key.name), not key.is_row_numbers), default=None)
-        key = key or Key("", numbered(len(table.positions)))
-        counts = _oriented(replace(grid, labels=[]), key, path)
+        own = [key for key in find_keys(table.columns) if len(key.ids.unique()) == len(key.ids)]
+        own.append(Key("", numbered(len(table.positions))))
+        key = max(own, key=lambda key: (is_id(key.name), not key.is_row_numbers))
+        counts = _oriented(replace(grid, labels=list(table.columns.items())), key, path)
         return place(counts, table, key.ids, id_columns=[key.name])
     for key in keys if grid.labels else ():
         if (positions := _st_positions(key.ids)) is not None:
@@ -165,9 +166,8 @@ def _oriented(grid: Grid, key: Key, path: Path) -> Expression:
         others = {n: text for n, text in grid.labels if n != key.name and not is_unnamed(n)}
         obs = as_annotations(others, np.arange(len(key.ids)))
         counts, facts = Expression(path, grid.values, key.ids, grid.names, obs=obs), set()
-        numbers = [name for name in obs.select_dtypes("number") if not is_id(name)]
-        if numbers:
-            notify(f"In {path}, {listing(numbers)} are not taken for genes.")
+        if others:
+            notify(f"In {path}, {listing(others)} are not taken for genes.")
     return counts.without_annotations(facts).without_controls()
 
 
@@ -195,4 +195,4 @@ def _st_keys(table: SpotTable) -> list[Key]:
     columns = {name.lower(): pa.chunked_array([np.asarray(v)]) for name, v in columns.items()}
     pairs = [pair for pair in (("x", "y"), ("new_x", "new_y")) if set(pair) <= set(columns)]
     texts = [[columns[name].cast(pa.string()) for name in pair] for pair in pairs]
-    return [Key("x and y", pc.binary_join_element_wise(*pair, "x")) for pair in texts]
+    return [Key(_ST_KEY, pc.binary_join_element_wise(*pair, "x")) for pair in texts]

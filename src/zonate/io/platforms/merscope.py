@@ -2,11 +2,11 @@
 
 from anndata import AnnData
 
-from zonate.io.finding import NO_POSITIONS, TABLE, Name, Source
+from zonate.io.finding import TABLE, Name, Source
 from zonate.io.platforms.generic import read_pair
 from zonate.io.tables.spots import read_spot_table
 
-COUNTS = (Name("cell_by_gene", TABLE, "cell_by_gene.csv", rf"{NO_POSITIONS}.*,blank-\d"),)
+COUNTS = (Name("cell_by_gene", TABLE, "cell_by_gene.csv", r",blank-\d", placed=False),)
 POSITIONS = Name("cell_metadata", TABLE, "cell_metadata.csv", ",center_x,center_y")
 
 

@@ -8,7 +8,13 @@ from zonate.io.platforms.generic import read_pair
 from zonate.io.tables.spots import read_spot_table
 
 COUNTS = (
-    Name("MappedDGEForR|digital_expression", TABLE, "MappedDGEForR.csv", r",[acgtn]{14}(-1)?,"),
+    Name(
+        "MappedDGEForR|digital_expression",
+        TABLE,
+        "MappedDGEForR.csv",
+        r",[acgtn]{14}(-1)?,",
+        placed=False,
+    ),
     Name("MoleculesPerMatchedBead", rf"\.mtx{PACKED}", ""),
 )
 POSITIONS = Name(

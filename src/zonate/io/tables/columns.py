@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from zonate.inputs.axes import coordinate_systems
 
 _MOST_ALIKE = 30
-_UNNAMED = re.compile(r"|unnamed_\d|index|index_level_0|v1|1")
+_UNNAMED = re.compile(r"|X(\.\d)?|V1|\.\.\.1|(?i:unnamed: [\d.]+|index|(__index_)?level_0_*)")
 _BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _ID = re.compile(
     r"(.*_)?(id|barcodes?|label|name|number)|cell|spot|bead|object|gene"
@@ -20,14 +20,14 @@ _FACT = re.compile(
     r"|n_(feature|gene|umi)|umis?|genes|features|transcripts|percent|pct(?=_[a-z])|fraction|score"
     r"|clusters?|leiden|louvain|snn_res|umap\d?|tsne\d?|pca?(?=_\d)|celltype|ident"
     r"|fov|tile|image|roi|tissue|array|sample|batch|slide|slice|section|patient|replicate"
-    r"|condition|timepoint|(min|max)_?[xyz]|[xyz]_?(min|max)"
-    r"|(length|size|ratio|type|domain|region)$)(?![a-z0-9])"
+    r"|condition|timepoint|dapi|size_factor|(min|max)_?[xyz]|[xyz]_?(min|max)"
+    r"|(length|size|ratio|type|domain|region|layer|class|group|depth|time)$)(?![a-z0-9])"
 )
 
 
 def is_unnamed(name: str) -> bool:
     """As R and pandas head their row names."""
-    return name != "1" and _UNNAMED.fullmatch(_words(name)) is not None
+    return _UNNAMED.fullmatch(name) is not None
 
 
 def is_id(name: str) -> bool:
@@ -46,6 +46,7 @@ def annotation_names(names: Sequence[str]) -> set[str]:
     uses = Counter(found.values())
     most = min(max(len(names) / 2, 3), _MOST_ALIKE)
     kept = {name for name, word in found.items() if uses[word] <= most or word == "id"}
+    kept |= {"row", "col"} if {"row", "col"} <= set(names) else set()
     return kept | {name for axes in coordinates_among_genes(names) for name in axes}
 
 

@@ -25,8 +25,8 @@ from zonate.runtime.memory import require_memory
 
 SHORTCUT_BYTES = 2**26
 _BATCH_CELLS = 2**23
-# A count with something typed beside it, as in "5 UMI" or "<1".
-_TYPED_COUNT = r"^[<>~$€£]?\s*-?\d[\d.,]*\s*[\pL%/]*$"
+# The start of a count as people type it: "5 UMI", "1 200" or "<1".
+_TYPED_COUNT = r"^[<>~$€£]?\s*-?\d[\d.,'\s\pZ]*"
 
 _Piece = tuple[list[pa.ChunkedArray], sparse.csr_matrix]
 
@@ -51,7 +51,7 @@ def read_grid(
     def label_names(names: list[str]) -> set[str]:
         # V1 is R's name for a first column, but V1, V2, ... are its names for columns of counts.
         unnamed = [
-            name for name in (*names[:2], names[-1]) if is_unnamed(name) and "V2" not in names
+            name for name in (*names[:3], names[-1]) if is_unnamed(name) and "V2" not in names
         ]
         known.update(unnamed, id_names, annotation_names(names))
         known.difference_update(*(_among(known, ids) for ids in spots))
@@ -195,7 +195,9 @@ def _check_no_gene_is_text(grid: Grid, annotations: set[str], path: Path) -> Non
         if text is grid.labels[0][1] and len(text.unique()) == len(text):  # ids
             continue
         written = text.filter(pc.invert(pc.is_in(text, pa.array(MISSING))))
-        if (pc.mean(pc.match_substring_regex(written, _TYPED_COUNT)).as_py() or 0) > 0.9:
+        counts = written.filter(pc.match_substring_regex(written, _TYPED_COUNT))
+        units = pc.replace_substring_regex(counts, _TYPED_COUNT, "").unique()
+        if len(counts) > len(written) / 2 and len(units) <= 3:
             odd = next((v for v in written.unique().to_pylist() if not is_number(v)), None)
             found = "numbers stored as text" if odd is None else f"{odd[:40]!r}, not a plain number"
             raise InputError(

@@ -20,7 +20,7 @@ _DELIMITERS = "\t;,| "
 # What Single Cell Portal, R and spreadsheets put in a second header row.
 _TYPE = re.compile(
     r"(?i)[<(\[]?(type|group|numeric|number|real|double|dbl|u?(float|int)\d*|integer|str|string"
-    r"|text|chr|character|object|factor|fct|category|bool|logical|[uµμm]m|microns?|px|pixels?|)"
+    r"|text|chr|character|object|factor|fct|category|bool|logical|[uµμm]m|microns?|px|pixels?|-|)"
     r"[>)\]]?"
 )
 _SAMPLE_LINES = 60
@@ -54,7 +54,8 @@ def find_layout(path: Path) -> Layout:
     full = max(n for n, row in zip(filled, rows, strict=True) if len(row) == width)
     for top, names in enumerate(rows):
         comment = text[top].startswith("#") and (filled[top] < full or len(names) != width)
-        if not comment and filled[top] >= max(full / 2, min(full - 1, 2), 1):
+        title = full > 1 and len(names) > 1 and filled[top] == 1 and names[0]
+        if not (comment or title) and filled[top] >= max(full / 2, min(full - 1, 2), 1):
             break
     if len(names) == width - 1:  # R names no column for row names
         names = ["", *names]

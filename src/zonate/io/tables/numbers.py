@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from zonate.arrays import Float64
 from zonate.errors import InputError
 
-MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None")
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
 GROUPED = r"^-?[1-9]\d?\d?([.,]\d{3})+$"
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)$"
 

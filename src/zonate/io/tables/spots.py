@@ -74,7 +74,7 @@ def as_annotations(columns: Mapping[str, pa.ChunkedArray], rows: Ints) -> pd.Dat
     kept = {
         name.replace("/", "_"): _typed(column.take(rows))
         for name, column in columns.items()
-        if name not in ("", ".", "_index") and not pa.types.is_nested(column.type)
+        if name not in ("", ".", "_index")
     }
     return pd.DataFrame(kept, pd.RangeIndex(len(rows)))
 
@@ -112,7 +112,7 @@ def spot_table(path: Path, table: pa.Table, axes: list[str], delimiter: str) -> 
         positions = positions[:, :2]
     others: dict[str, pa.ChunkedArray] = {}
     for name, column in zip(names, table.columns, strict=True):
-        if name not in axes:
+        if name not in axes and _is_plain(column):
             others.setdefault(name, column)
     for name in others if len(axes) == 2 else ():
         if re.search(_Z, name) and len(others[name].unique()) > 1:
@@ -176,6 +176,15 @@ def _only_pair(table: pa.Table, path: Path) -> list[str]:
         f"{path} has the columns {listing(names)}; expected an id and two "
         "coordinates. Name them 'x' and 'y'."
     )
+
+
+def _is_plain(column: pa.ChunkedArray) -> bool:
+    """Numbers or text, not lists or a cell's outline in binary."""
+    try:
+        to_text(column[:100])
+    except pa.ArrowException:
+        return False
+    return True
 
 
 def _flags(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
