@@ -50,15 +50,29 @@ def test_seed_fixes_the_result_and_global_state_is_kept(small, run):
     assert (before[2] != small.X).nnz == 0
 
 
-def test_the_papers_filters_apply(small, run, caplog):
+def test_the_papers_filters_choose_what_is_trained_on(small, run):
     small.X = x = small.X.toarray()
     x[:, 0] = np.arange(400) >= 381
     x[:3] = 0
     x[1, 1], x[2, 1] = 19, 20
-    network, rows, _, _ = run(small)
-    assert rows[0] == 2
-    assert "under 20 counts" in caplog.text
+    network, rows, _, spatial = run(small)
+    assert rows[:2].tolist() == [1, 2]
     assert small.var_names[0] not in network.genes
+    np.testing.assert_allclose(spatial[1:], run(small[2:].copy())[3], atol=1e-4)
+
+
+def test_shallow_spots_get_the_domain_around_them(tissue, run, score):
+    rng, x = np.random.default_rng(0), tissue.X.toarray()
+    shallow = rng.random(len(x)) < 0.35
+    x[shallow] = rng.multinomial(5, x[shallow] / x[shallow].sum(axis=1, dtype=float)[:, None])
+    tissue.X = x
+    network, rows, expression, spatial = run(tissue, autoencoder_epochs=40, attention_epochs=50)
+    assert len(rows) == len(x)
+    assert score(tissue, rows[shallow], spatial[shallow]) > 0.6
+    shifted = embed(network, tissue, correct=lambda x, rows: x + 1)[1]
+    np.testing.assert_allclose(shifted, expression + 1, atol=1e-4)
+    # A slice with no deep spot at all has only its own to go by.
+    assert np.isfinite(embed(network, tissue[shallow].copy())[2]).all()
 
 
 def test_genes_are_matched_by_name(small, run):

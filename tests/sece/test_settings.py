@@ -46,7 +46,7 @@ def test_advice_goes_by_the_slice_and_keeps_given_settings():
         {"likelihood": "poisson"},
         {"batch_size": 1},
         {"n_neighbors": 2.5},
-        {"autoencoder_epochs": None},
+        {"attention_epochs": None},
         {"attention_dropout": 1},
         {"global_weight": float("nan")},
         {"kernel_quantile": 2},

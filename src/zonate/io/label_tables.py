@@ -38,8 +38,9 @@ class LabelTable:
 
     @property
     def holds_outlines(self) -> bool:
-        others = set(self.columns) - {*_SELECTION_COLUMNS, "class", "color"}
-        return others == {"x", "y"}
+        if self._first(_ID_COLUMNS) or not {"x", "y"} <= set(self.columns):
+            return False
+        return bool(self.selection or self._first(_SELECTION_COLUMNS)) or self.columns.shape[1] == 2
 
     def outlines(self) -> list[Shape]:
         """Each run of rows with one selection's name is a polygon."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from zonate.arrays import Float32, Float64, Ints
 from zonate.spatial.neighbors import slice_rows
 
 # Groups are made small enough for about this many to lie within one bandwidth.
@@ -16,14 +17,12 @@ _FEWEST_GROUPS, _MOST_GROUPS = 2**10, 2**12
 class GroupedKernel:
     """One slice's kernel: two spots are as similar as their groups."""
 
-    rows: np.ndarray  # the slice's rows, group by group
-    offsets: np.ndarray  # where each group starts in `rows`, then the end
-    similarity: np.ndarray  # groups x groups, symmetric, float32
+    rows: Ints  # the slice's rows, group by group
+    offsets: Ints  # where each group starts in `rows`, then the end
+    similarity: Float32  # groups x groups, symmetric, float32
 
 
-def gaussian_kernels(
-    positions: np.ndarray, slices: np.ndarray, quantile: float
-) -> list[GroupedKernel]:
+def gaussian_kernels(positions: Float64, slices: Ints, quantile: float) -> list[GroupedKernel]:
     """For each slice, exp(-squared distance / bandwidth), averaged with its transpose.
 
     A spot's bandwidth is the given quantile of its squared distances. The kernel is exact for
@@ -40,7 +39,7 @@ def gaussian_kernels(
     return kernels
 
 
-def _compact_groups(points: np.ndarray, n_halvings: int) -> tuple[np.ndarray, np.ndarray]:
+def _compact_groups(points: Float64, n_halvings: int) -> tuple[Ints, Ints]:
     """Halve every group across its longest side, again and again."""
     order, offsets = np.arange(len(points)), np.array([0, len(points)])
     for _ in range(n_halvings):
@@ -53,7 +52,7 @@ def _compact_groups(points: np.ndarray, n_halvings: int) -> tuple[np.ndarray, np
     return order, offsets
 
 
-def _similarity(centres: np.ndarray, quantile: float) -> np.ndarray:
+def _similarity(centres: Float64, quantile: float) -> Float32:
     squares = cdist(centres, centres, "sqeuclidean").astype(np.float32)
     # Where the quantile is zero, only coincident spots are similar.
     bandwidths = np.maximum(np.quantile(squares, quantile, axis=1), 1e-20).astype(np.float32)

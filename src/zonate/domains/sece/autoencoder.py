@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import batch_norm
 
+from zonate.arrays import Float32
 from zonate.counts.normalise import depth_factors, log_normalise, typical_total
 from zonate.domains.sece import backend
 from zonate.domains.sece.backend import Adam, dropout, to_array, to_tensor, uniform
@@ -33,7 +34,7 @@ class BatchNorm:
         state = self.mean, self.variance, self.scale, self.shift
         return batch_norm(x, *state, training=True, eps=_NORM_EPS)
 
-    def fold(self, weights: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    def fold(self, weights: Tensor) -> tuple[Float32, Float32]:
         """The weights and bias of one layer that equals `weights` followed by this."""
         factors = self.scale * torch.rsqrt(self.variance + _NORM_EPS)
         return to_array(weights * factors), to_array(self.shift - self.mean * factors)
@@ -56,7 +57,7 @@ class NarrowLayers:
         for parameter in self.parameters:
             parameter.requires_grad_()
 
-    def __call__(self, entering: Tensor, log_sizes: np.ndarray) -> tuple[Tensor, Tensor]:
+    def __call__(self, entering: Tensor, log_sizes: Float32) -> tuple[Tensor, Tensor]:
         """The decoder's hidden units, alone and as `GeneShard.decode` takes them."""
         hidden = dropout(self.norms[0](entering).relu(), self.rate, self.rng)
         latent = dropout(self.norms[1](hidden @ self.second).relu(), self.rate, self.rng)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from zonate.arrays import Float32, Floats
 from zonate.domains.sece.dropout import dropout_scales
 from zonate.errors import InputError, Option
 from zonate.runtime.parallel import thread_count
@@ -77,12 +78,12 @@ def pinned(items: Sequence[T]) -> Iterator[Callable[[Callable[[T], Any]], list[A
         yield each
 
 
-def to_tensor(array: np.ndarray, device: torch.device) -> Tensor:
+def to_tensor(array: Floats, device: torch.device) -> Tensor:
     """A float32 tensor, which may share the array's memory."""
     return torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(device)
 
 
-def to_array(tensor: Tensor) -> np.ndarray:
+def to_array(tensor: Tensor) -> Float32:
     return tensor.detach().cpu().numpy()
 
 

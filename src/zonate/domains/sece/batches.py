@@ -8,6 +8,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from zonate.arrays import Float32, Ints
 from zonate.numerics.jit import kernel
 
 
@@ -39,7 +40,7 @@ class Batch(NamedTuple):
 
 
 def make_batch(
-    counts: sparse.csr_matrix, inputs: np.ndarray, rows: np.ndarray, device: torch.device
+    counts: sparse.csr_matrix, inputs: Float32, rows: Ints, device: torch.device
 ) -> Batch:
     """`inputs` holds the normalised value of each entry of `counts`, which stores no zeros."""
     arrays = _lay_out(counts.data, inputs, counts.indices, counts.indptr, rows, counts.shape[1])
@@ -49,11 +50,11 @@ def make_batch(
 
 @kernel
 def _lay_out(
-    counts: np.ndarray,
-    inputs: np.ndarray,
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    rows: np.ndarray,
+    counts: Float32,
+    inputs: Float32,
+    indices: Ints,
+    indptr: Ints,
+    rows: Ints,
     n_genes: int,
 ) -> tuple:
     # A counting sort by gene. Filling the slots moves each gene's start down by one place.

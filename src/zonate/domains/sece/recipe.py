@@ -6,18 +6,20 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from zonate.arrays import Float32, Floats, Ints, Strings
 from zonate.domains.sece.attention import LEAK, apply_attention, train_attention
 from zonate.domains.sece.encoder import Encoder, encode
 from zonate.domains.sece.graph import neighbor_table
 from zonate.domains.sece.projection import Projection, fit_projection
 from zonate.domains.sece.selection import filter_genes, filter_spots, training_set
 from zonate.domains.sece.settings import SeceSettings, advise
-from zonate.errors import InputError, Option, notify
+from zonate.domains.sece.shallow import deep_enough, interpolate
+from zonate.errors import InputError, Option
 from zonate.spatial.kernels import gaussian_kernels
 from zonate.spatial.sampling import sample_patches
 from zonate.tissue import Tissue
 
-Correction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Correction = Callable[[Float32, Ints], Floats]
 
 _FEWEST_SPOTS = 3
 _DECODED_ROWS = 4096
@@ -34,7 +36,7 @@ class Network:
     attention: np.ndarray  # the layers up to the one that gives the embedding
 
     @property
-    def genes(self) -> np.ndarray:
+    def genes(self) -> Strings:
         return np.empty(0, str) if self.encoder is None else self.encoder.genes
 
 
@@ -53,7 +55,7 @@ def fit(
     *,
     seed: int,
     device: str | None,
-    features: np.ndarray | None = None,
+    features: Floats | None = None,
     correct: Correction | None = None,
 ) -> Network:
     """Train both stages. `features` (spots x any) stand in for the counts and the autoencoder.
@@ -82,8 +84,8 @@ def fit(
             projection = fit_projection(features[sample], settings.latent_size, rng)
         # A correction depends on all the spots that it sees, so it sees the same as in `embed`.
         seen = sample if correct is None else rows
-        expression = _expression(encoder, projection, tissue, seen, features, correct)
-        expression = expression[np.searchsorted(seen, sample)]
+        expression = _expression(encoder, projection, tissue, seen, features)
+        expression = _corrected(expression, seen, correct)[np.searchsorted(seen, sample)]
         kernels = gaussian_kernels(positions, slices, settings.kernel_quantile)
         layers = train_attention(expression, table, kernels, settings, rng)
     return Network(settings, encoder, projection, layers[: settings.embedding_layer])
@@ -94,30 +96,40 @@ def embed(
     tissue: Tissue,
     *,
     device: str | None,
-    features: np.ndarray | None = None,
+    features: Floats | None = None,
     correct: Correction | None = None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The ascending rows that pass the filter, and their expression and spatial embeddings."""
+) -> tuple[Ints, Float32, Float32]:
+    """The ascending rows that have counts, and their expression and spatial embeddings."""
     if (features is None) != (network.projection is None):
         raise InputError(
             "Give ", Option("use_rep", bare=True), " if, and only if, the model was fitted with it."
         )
-    rows = _usable_rows(tissue, network.settings, features, 1)
-    if features is None and (n_left := int((tissue.summary.spot_totals > 0).sum()) - len(rows)):
-        notify(
-            f"SECE does not label spots with under {network.settings.min_counts:,} counts "
-            f"({n_left:,} here); fit with a lower ",
-            Option("min_counts", bare=True),
-            " to keep them.",
+    settings = network.settings
+    if features is None:
+        rows = tissue.occupied
+        deep = deep_enough(
+            tissue.summary.spot_totals[rows], tissue.slices[rows], settings.min_counts
         )
-    expression = _expression(network.encoder, network.projection, tissue, rows, features, correct)
-    table = neighbor_table(tissue.positions[rows], tissue.slices[rows], network.settings)
-    return rows, expression, apply_attention(expression, table, network.attention, LEAK)
+    else:
+        rows = _usable_rows(tissue, settings, features, 1)
+        deep = np.ones(len(rows), bool)
+    expression = _expression(network.encoder, network.projection, tissue, rows, features)
+    positions, slices = tissue.positions[rows], tissue.slices[rows]
+    # As in training, only deep spots attend to each other: the rest would add more noise than news.
+    corrected = _corrected(expression[deep], rows[deep], correct)
+    table = neighbor_table(positions[deep], slices[deep], settings)
+    spatial = apply_attention(corrected, table, network.attention, LEAK)
+    if deep.all():
+        return rows, corrected, spatial
+    shifts = corrected - expression[deep]
+    spread = interpolate(np.hstack([shifts, spatial]), deep, positions, slices, table.shape[1])
+    shifts, spatial = np.hsplit(spread, 2)
+    return rows, expression + shifts, np.ascontiguousarray(spatial)
 
 
 def denoise(
-    tissue: Tissue, wanted: np.ndarray, settings: SeceSettings, *, seed: int, device: str | None
-) -> tuple[np.ndarray, np.ndarray, SeceSettings]:
+    tissue: Tissue, wanted: Ints, settings: SeceSettings, *, seed: int, device: str | None
+) -> tuple[Ints, Float32, SeceSettings]:
     """The rows that pass the filter, their mean counts of the `wanted` genes, and the settings."""
     require_torch()
     from zonate.domains.sece.autoencoder import train_autoencoder
@@ -139,8 +151,8 @@ def denoise(
 
 
 def _usable_rows(
-    tissue: Tissue, settings: SeceSettings, features: np.ndarray | None, fewest: int
-) -> np.ndarray:
+    tissue: Tissue, settings: SeceSettings, features: Floats | None, fewest: int
+) -> Ints:
     if features is None:
         return filter_spots(tissue, settings, fewest)
     rows = np.flatnonzero(np.isfinite(features).all(axis=1))
@@ -155,10 +167,10 @@ def _usable_rows(
 def _plan(
     tissue: Tissue,
     settings: SeceSettings,
-    rows: np.ndarray,
-    genes: np.ndarray,
+    rows: Ints,
+    genes: Ints,
     rng: np.random.Generator,
-) -> tuple[SeceSettings, np.ndarray]:
+) -> tuple[SeceSettings, Ints]:
     """The settings with none left open, and the rows to train on."""
     positions, slices = tissue.positions[rows], tissue.slices[rows]
     zero_share = 1 - tissue.summary.gene_spots[genes].mean() / len(rows) if len(genes) else 0.0
@@ -170,13 +182,14 @@ def _expression(
     encoder: Encoder | None,
     projection: Projection | None,
     tissue: Tissue,
-    rows: np.ndarray,
-    features: np.ndarray | None,
-    correct: Correction | None,
-) -> np.ndarray:
+    rows: Ints,
+    features: Floats | None,
+) -> Float32:
     if encoder is not None:
-        expression, _ = encode(encoder, tissue.counts.select(rows), tissue.genes)
-    else:
-        assert projection is not None and features is not None
-        expression = projection.apply(features, rows)
+        return encode(encoder, tissue.counts.select(rows), tissue.genes)[0]
+    assert projection is not None and features is not None
+    return projection.apply(features, rows)
+
+
+def _corrected(expression: Float32, rows: Ints, correct: Correction | None) -> Float32:
     return expression if correct is None else np.asarray(correct(expression, rows), np.float32)

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Float32, Float64, Ints, Strings
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors
 from zonate.domains.sece.settings import SeceSettings
@@ -19,15 +20,15 @@ _TREND_KNOTS = 40
 
 @dataclass(frozen=True)
 class TrainingSet:
-    genes: np.ndarray  # names of the genes that pass the filter
-    shares: np.ndarray  # of a spot's total, on average, for each of `genes`
-    modelled: np.ndarray  # which of `genes` are in `counts`
-    columns: np.ndarray  # the same, as columns of the tissue
+    genes: Strings  # names of the genes that pass the filter
+    shares: Float64  # of a spot's total, on average, for each of `genes`
+    modelled: Ints  # which of `genes` are in `counts`
+    columns: Ints  # the same, as columns of the tissue
     counts: sparse.csr_matrix
-    totals: np.ndarray  # over all of `genes`
+    totals: Float32  # over all of `genes`
 
 
-def filter_spots(tissue: Tissue, settings: SeceSettings, fewest: int = 1) -> np.ndarray:
+def filter_spots(tissue: Tissue, settings: SeceSettings, fewest: int = 1) -> Ints:
     least = max(settings.min_counts, 1)
     rows = np.flatnonzero(tissue.summary.spot_totals >= least)
     if len(rows) < fewest:
@@ -40,7 +41,7 @@ def filter_spots(tissue: Tissue, settings: SeceSettings, fewest: int = 1) -> np.
     return rows
 
 
-def filter_genes(tissue: Tissue, settings: SeceSettings) -> np.ndarray:
+def filter_genes(tissue: Tissue, settings: SeceSettings) -> Ints:
     least = max(settings.min_spots, 1)
     genes = np.flatnonzero(tissue.summary.gene_spots >= least)
     if len(genes) < 2:
@@ -54,7 +55,7 @@ def filter_genes(tissue: Tissue, settings: SeceSettings) -> np.ndarray:
 
 
 def training_set(
-    tissue: Tissue, rows: np.ndarray, genes: np.ndarray, n_genes: int, required: np.ndarray
+    tissue: Tissue, rows: Ints, genes: Ints, n_genes: int, required: Ints
 ) -> TrainingSet:
     """Load the `n_genes` most variable of `genes`, and the `required` ones."""
     counts = tissue.counts.select(rows)
@@ -88,12 +89,12 @@ def training_set(
     )
 
 
-def variability(counts: Counts, genes: np.ndarray) -> np.ndarray:
+def variability(counts: Counts, genes: Ints) -> Float64:
     """Variance over that of genes with a like mean, with outliers clipped (Seurat v3's score)."""
     n, n_columns = counts.shape
     ceilings = np.full(n_columns, np.inf, np.float32)
 
-    def moments() -> np.ndarray:
+    def moments() -> Float64:
         blocks = counts.map(_power_sums, ceilings.copy(), step="Choosing genes")
         return reduce(np.add, blocks)[:, genes] / n
 
@@ -108,7 +109,7 @@ def variability(counts: Counts, genes: np.ndarray) -> np.ndarray:
     return (second - 2 * means * first + means**2) / expected
 
 
-def _trend(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _trend(x: Float64, y: Float64) -> Float64:
     """Local quadratic regression, fitted at a few knots and interpolated."""
     even = np.linspace(0, 1, _TREND_KNOTS)
     knots = np.union1d(np.quantile(x, even), x.min() + even * np.ptp(x))
@@ -122,12 +123,12 @@ def _trend(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.interp(x, knots, fitted)
 
 
-def _totals_and_shares(block: sparse.csr_matrix, counted: np.ndarray) -> tuple:
+def _totals_and_shares(block: sparse.csr_matrix, counted: Float32) -> tuple[Float32, Float32]:
     totals = block @ counted
     return totals, depth_factors(totals, 1.0) @ block
 
 
-def _power_sums(block: sparse.csr_matrix, ceilings: np.ndarray) -> np.ndarray:
+def _power_sums(block: sparse.csr_matrix, ceilings: Float32) -> Float64:
     columns = block.indices.astype(np.intp)
     values = np.minimum(block.data, ceilings[columns], dtype=float)
     return np.array([np.bincount(columns, v, block.shape[1]) for v in (values, values**2)])

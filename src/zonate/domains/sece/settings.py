@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zonate.arrays import Float64, Ints
 from zonate.errors import check_choice, check_number
 from zonate.spatial.neighbors import nearest_neighbors, slice_rows
 
@@ -81,7 +82,7 @@ class SeceSettings:
 
 
 def advise(
-    settings: SeceSettings, positions: np.ndarray, slices: np.ndarray, zero_share: float
+    settings: SeceSettings, positions: Float64, slices: Ints, zero_share: float
 ) -> SeceSettings:
     """Fill in the open settings from the spots' layout and the share of counts that are zero."""
     members = [rows for rows in slice_rows(slices) if len(rows)]
@@ -101,7 +102,7 @@ def advise(
     return replace(settings, **{k: v for k, v in advice.items() if getattr(settings, k) is None})
 
 
-def _on_lattice(positions: np.ndarray) -> bool:
+def _on_lattice(positions: Float64) -> bool:
     """Whether most spots have three nearest neighbours at one common distance."""
     gaps = nearest_neighbors(positions, 3).distance
     pitch = np.median(gaps)

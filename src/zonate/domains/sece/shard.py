@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from zonate.arrays import Float32, Ints
 from zonate.domains.sece.backend import Adam, to_tensor
 from zonate.domains.sece.batches import make_batch
 from zonate.domains.sece.likelihood import log_likelihood, loss_gradients
@@ -21,7 +22,7 @@ class GeneShard:
     """A step is `enter`, `decode`, then `gradients`. Each uses what the one before it left."""
 
     def __init__(
-        self, counts: sparse.csr_matrix, inputs: np.ndarray, optimiser: Adam, dtype: torch.dtype
+        self, counts: sparse.csr_matrix, inputs: Float32, optimiser: Adam, dtype: torch.dtype
     ) -> None:
         """The optimiser holds the first layer, the heads and the log odds, as in `Decoder`."""
         self.counts, self.inputs, self.optimiser = counts, inputs, optimiser
@@ -32,7 +33,7 @@ class GeneShard:
         self._working[0, -1] = 1
         self._by_heads = torch.empty_like(self.heads)
 
-    def enter(self, rows: np.ndarray) -> Tensor:
+    def enter(self, rows: Ints) -> Tensor:
         """These genes' part of the first layer's product."""
         self._rows = rows
         self._batch = make_batch(self.counts, self.inputs, rows, self.first.device)
