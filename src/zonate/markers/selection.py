@@ -32,13 +32,19 @@ def margins(levels: Floats, in_reference: Bools, sizes: Ints) -> Floats:
     return result
 
 
+def clearly_raised(columns: Mapping[str, Floats], sizes: Ints) -> Bools:
+    """Whether a gene is higher in the domain by enough to matter. Genes x domains."""
+    share = columns["share_in"]
+    seen = (np.round(share * sizes) >= _FEWEST_SPOTS) | (share >= 0.5)
+    large = (columns["log2_fold_change"] >= _LEAST_LOG2_FOLD) | (columns["auc"] >= _CLEAR_AUC)
+    return seen & large & (columns["score"] > 0)
+
+
 def marker_ranks(columns: Mapping[str, Floats], significant: Bools, sizes: Ints) -> Ints:
     """1 for each domain's best marker, and 0 for a gene that is none. Genes x domains."""
     share, score, margin = columns["share_in"], columns["score"], columns["margin"]
-    least = np.minimum(_LEAST_SHARE, _OF_COMMONEST * share.max(axis=0, initial=0))
-    seen = (np.round(share * sizes) >= _FEWEST_SPOTS) & (share >= least) | (share >= 0.5)
-    large = (columns["log2_fold_change"] >= _LEAST_LOG2_FOLD) | (columns["auc"] >= _CLEAR_AUC)
-    chosen = significant & seen & large & (score > 0) & (margin > 0)
+    common = share >= np.minimum(_LEAST_SHARE, _OF_COMMONEST * share.max(axis=0, initial=0))
+    chosen = significant & common & clearly_raised(columns, sizes) & (margin > 0)
     ranks = np.zeros(chosen.shape, np.int32)
     for domain in range(chosen.shape[1]):
         at = np.flatnonzero(chosen[:, domain]), domain

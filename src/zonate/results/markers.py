@@ -29,7 +29,7 @@ def marker_table(
     described = labels.choose(None) if described is None else described
     compared = labels.choose(None) if compared is None else compared
     codes = np.where((described | compared)[labels.codes] & summary.included, labels.codes, -1)
-    slices = _strata(adata, labels.key, library_key)
+    slices = find_strata(adata, labels.key, library_key)
     statistics = marker_statistics(counts, summary, codes, slices, compared, tie_correct)
     genes, domains = gene_names(adata), np.flatnonzero(described & (compared.sum() > compared))
     order = np.argsort(-statistics["score"][:, domains].T, axis=1, kind="stable").ravel()
@@ -59,7 +59,7 @@ def shown_markers(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
 raised_markers = shown_markers
 
 
-def _strata(adata: AnnData, key: str, library_key: str | None) -> Ints:
+def find_strata(adata: AnnData, key: str, library_key: str | None) -> Ints:
     """Each spot's slice, split further by the batches that `tl.domains` was given."""
     slices, columns = np.zeros(adata.n_obs, np.int64), [recorded_option(adata, key, "batch_key")]
     if (recorded_option(adata, key, "spatial_key") or "spatial") in adata.obsm:

@@ -1,0 +1,1 @@
+"""Names for domains, from lists of marker genes."""
