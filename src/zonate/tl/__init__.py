@@ -12,6 +12,7 @@ from zonate.tl._edit import rename_domains as rename_domains
 from zonate.tl._edit import subdivide_domain as subdivide_domain
 from zonate.tl._gene_patterns import gene_patterns as gene_patterns
 from zonate.tl._markers import markers as markers
+from zonate.tl._name_domains import name_domains as name_domains
 from zonate.tl._pseudobulk import pseudobulk as pseudobulk
 from zonate.tl._qc import qc as qc
 from zonate.tl._som_nodes import som_nodes as som_nodes
