@@ -1,15 +1,18 @@
-"""Gather whichever results an AnnData object holds."""
+"""Gather whichever results an AnnData object holds, as far as they are current."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from zonate.arrays import Float32, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
 from zonate.errors import InputError, notify
 from zonate.inputs import find_expression
-from zonate.inputs.gene_names import gene_names
+from zonate.inputs.gene_names import gene_columns, gene_names
 from zonate.results.labels import (
     Labels,
     analyses,
@@ -19,8 +22,19 @@ from zonate.results.labels import (
     label_colors,
     recorded_option,
 )
-from zonate.results.markers import raised_markers
-from zonate.tl._markers import marker_table
+from zonate.results.ledger import is_current, read_ledger
+from zonate.results.levels import family
+from zonate.results.markers import marker_table, shown_markers
+
+_SPOT_RESULTS = {"confidence": None, "border_distance": "borders", "pseudotime": "trajectory"}
+
+
+@dataclass(frozen=True)
+class Level:
+    labels: Labels
+    colors: list[str]
+    markers: pd.DataFrame | None  # those worth showing, with each gene's `column`
+    reference: list[str]  # what the markers were compared with; empty for all other domains
 
 
 @dataclass(frozen=True)
@@ -28,31 +42,53 @@ class Findings:
     adata: AnnData
     key: str
     genes: pd.Index
-    labels: Labels | None
-    colors: list[str]
+    levels: list[Level]  # coarse to fine
     counts: Counts | None
     summary: Summary | None
-    markers: pd.DataFrame | None  # only genes that are higher in their domain
-    reference: list[str]  # what the markers were compared with; empty for all other domains
+
+    @property
+    def labels(self) -> Labels | None:
+        return next((own.labels for own in self.levels if own.labels.key == self.key), None)
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        return current_table(self.adata, self.labels, name) if self.labels else None
 
 
 def gather(adata: AnnData, key: str, layer: str | None) -> Findings:
-    labels = find_labels(adata, key) if key in adata.obs or key != "domain" else None
-    counts, summary = _expression(adata, key, layer)
-    genes, markers, reference = gene_names(adata), None, []
-    if labels is not None:
+    labellings = find_levels(adata, key) if key in adata.obs or key != "domain" else []
+    counts, summary = expression_behind(adata, key, layer)
+    levels = []
+    for labels in labellings:
+        reference = []
         if (markers := current_table(adata, labels, "markers")) is not None:
-            reference = list(analyses(adata, key)["markers"]["params"].get("reference", ()))
+            run = analyses(adata, labels.key)["markers"]
+            reference = [str(name) for name in run["params"].get("reference", ())]
         elif counts is not None and summary is not None:
-            everyone = labels.choose(None)
-            markers = marker_table(genes, counts, summary, labels, everyone, everyone)
-        if markers is not None:
-            markers = raised_markers(markers[markers["gene"].isin(genes)], labels)
-    colors = label_colors(adata, labels) if labels else []
-    return Findings(adata, key, genes, labels, colors, counts, summary, markers, reference)
+            markers = marker_table(adata, labels, counts, summary)
+        if markers is not None and len(markers):
+            markers = with_columns(adata, shown_markers(markers, labels))
+        else:
+            markers = None
+        levels.append(Level(labels, label_colors(adata, labels), markers, reference))
+    return Findings(adata, key, gene_names(adata), levels, counts, summary)
 
 
-def _expression(
+def find_levels(adata: AnnData, key: str) -> list[Labels]:
+    """Each level of the fit that made `obs[key]` once, coarse to fine, with `key` among them."""
+    own, (main, *others) = find_labels(adata, key), family(adata, key)
+    record = fit_record(adata, main)
+    # The main column is a copy of one level, and is the one that has been analysed and edited.
+    twin = f"{main}_{record.get('n_domains_fitted', record.get('n_domains'))}"
+    keys = [main if name == twin != key else name for name in others]
+    levels = [find_labels(adata, name) for name in keys if name != key and name in adata.obs]
+    levels = [labels for labels in levels if not np.array_equal(labels.codes, own.codes)]
+    place = {name: number for number, name in enumerate(keys)}
+    if key not in place:
+        return sorted([own, *levels], key=lambda labels: len(labels.names))
+    return sorted([own, *levels], key=lambda labels: place[labels.key])
+
+
+def expression_behind(
     adata: AnnData, key: str, layer: str | None
 ) -> tuple[Counts, Summary] | tuple[None, None]:
     try:
@@ -62,5 +98,32 @@ def _expression(
             raise
         # Domains found from an embedding need no counts, so their absence is no news.
         if "use_rep" not in fit_record(adata, key):
-            notify(f"The report leaves out expression. {error}")
+            notify("Expression is left out. ", error.message)
         return None, None
+
+
+def with_columns(adata: AnnData, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose `gene` is still in the data, with its number in `column`."""
+    codes, names = pd.factorize(table["gene"])
+    columns: Ints = gene_columns(adata, names)[codes]
+    return table.assign(column=columns)[columns >= 0]
+
+
+def current_record(adata: AnnData, name: str) -> dict[str, Any]:
+    """A tool's record in `uns`, or nothing if its spots or its inputs have since changed."""
+    return dict(fit_record(adata, name)) if is_current(adata, name) else {}
+
+
+def has_spatial_genes(adata: AnnData) -> bool:
+    stale = "spatial_genes" in read_ledger(adata) and not is_current(adata, "spatial_genes")
+    return "spatial_score" in adata.var and not stale
+
+
+def spot_results(adata: AnnData, labels: Labels) -> dict[str, Float32]:
+    """The per-spot numbers that go with these labels, and not with an earlier fit."""
+    return {
+        name: adata.obs[column].to_numpy(np.float32, na_value=np.nan)
+        for name, table in _SPOT_RESULTS.items()
+        if (column := f"{labels.key}_{name}") in adata.obs
+        and (table is None or current_table(adata, labels, table) is not None)
+    }

@@ -1,61 +1,65 @@
-"""The spots and their values, packed small for the report's map."""
+"""The spots of the report's map: where they lie, and the numbers that colour them."""
 
 import base64
 import io
-import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
-from zonate.counts.blocks import Counts
-from zonate.counts.normalise import depth_factors, log_normalise
-from zonate.counts.summary import Kind, Summary
-from zonate.pl._canvas import quantise, value_range
-from zonate.pl._panels import Panel, find_panels, grid_shape
-from zonate.reporting.findings import Findings
-from zonate.reporting.tables import spot_results
-from zonate.results.spatial_genes import pattern_genes
-from zonate.runtime.parallel import map_threads
+from zonate.arrays import Floats, Ints
+from zonate.drawing.panels import Panel, Pixels, find_panels
+from zonate.reporting.findings import Findings, current_record
+from zonate.reporting.packing import SHADES, layer, pack
+from zonate.reporting.words import depth_word
+from zonate.results.labels import find_layout
 
 MOST_SPOTS = 1_000_000
-# With more spots than this, genes and patterns are averaged over about `_TILES` squares.
-MOST_UNTILED = 150_000
-_TILES = 50_000
-_MOST_GENE_MAPS = 1000
-_MOST_GENE_VALUES = 20_000_000
 _MOST_NAMED = 50_000
-_LEVELS = 64
 _SPAN = 65535
-_IMAGE_SIDE = 1800
+_IMAGE_SIDE = 2400
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The spots shown, slice by slice. Spots of one tile are next to each other."""
+    """The spots shown, slice by slice. Genes are pooled in tiles, whose spots are consecutive."""
 
     panels: list[Panel]
-    rows: np.ndarray
-    points: np.ndarray  # uint16; the longer side of each panel's frame spans the whole range
-    tiles: np.ndarray
+    rows: Ints
+    points: NDArray[np.uint16]  # the longer side of each panel's frame spans the whole range
+    tiles: Ints
 
     @property
     def n_tiles(self) -> int:
         return int(self.tiles[-1]) + 1
 
+    def tile_sums(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.tiles, values[self.rows]), np.float64)
 
-def lay_out(found: Findings) -> Sheet:
+    def tile_means(self, values: Floats) -> Floats:
+        known = np.isfinite(values)
+        with np.errstate(invalid="ignore"):
+            return self.tile_sums(np.where(known, values, 0)) / self.tile_sums(known)
+
+    def pack_labels(self, codes: Ints) -> str:
+        return pack((codes[self.rows] + 1).astype("<u2"))
+
+
+def shown_panels(found: Findings) -> list[Panel]:
     n = found.adata.n_obs
     kept = np.random.default_rng(0).permutation(n) < MOST_SPOTS if n > MOST_SPOTS else None
-    panels = find_panels(found.adata, found.key, kept=kept)
+    return find_panels(found.adata, found.key, kept=kept)
+
+
+def lay_out(panels: list[Panel], n_tiles: int) -> Sheet:
+    """With about `n_tiles` tiles, or one for each spot if there are no more spots than that."""
     n_shown = sum(len(panel.rows) for panel in panels)
     rows, points, starts = [], [], []
     for panel in panels:
-        squares = np.arange(len(panel.rows))
-        if n_shown > MOST_UNTILED:
-            squares = _squares(panel, max(_TILES * len(squares) // n_shown, 1))
+        squares: Ints = np.arange(len(panel.rows))
+        if n_shown > n_tiles:
+            squares = _squares(panel, max(n_tiles * len(squares) // n_shown, 1))
         order = np.argsort(squares, kind="stable")
         rows.append(panel.rows[order])
         points.append(np.rint((panel.points[order] - panel.low) * _SPAN / panel.size.max()))
@@ -65,91 +69,50 @@ def lay_out(found: Findings) -> Sheet:
 
 
 def spot_data(found: Findings, sheet: Sheet) -> dict[str, Any]:
-    """Everything that the map draws, but for the genes."""
-    adata, rows = found.adata, sheet.rows
-    numbers = spot_results(adata, found.labels) if found.labels else {}
-    if found.summary is not None and found.summary.kind in ("counts", "intensities"):
-        numbers["total_counts"] = found.summary.spot_totals
-    layers = {
-        name: _layer(values[rows], (0, 1) if name in ("confidence", "pseudotime") else None)
-        for name, values in numbers.items()
-    }
-    patterns = []
-    if pattern_genes(adata):
-        for scores in adata.obsm["spatial_patterns"].to_numpy().T:
-            totals = np.bincount(sheet.tiles, scores[rows])
-            patterns.append(_layer(totals / np.bincount(sheet.tiles)))
-    codes = found.labels.codes[rows] if found.labels else np.full(len(rows), -1)
-    columns, _, height = grid_shape(sheet.panels, 1.3)
+    """The spots' places, their slices, and the numbers that do not depend on the domains."""
+    adata, rows, summary, layers = found.adata, sheet.rows, found.summary, {}
+    if summary is not None and summary.kind in ("counts", "intensities"):
+        name = f"Total {depth_word(summary).lower()}"
+        layers["total_counts"] = layer(summary.spot_totals[rows], name=name)
+    for result, column, name, limits in (
+        ("qc", "pct_counts_mt", "Mitochondrial %", None),
+        ("deconvolve", "reference_fit", "Fit to the reference", (0, 1)),
+    ):
+        if column in adata.obs and current_record(adata, result):
+            values = adata.obs[column].to_numpy(np.float32, na_value=np.nan)[rows]
+            if (values > 0).any():
+                layers[column] = layer(values, limits, name=name)
+    positions = find_layout(adata, found.key)[0]
     side = max(int(_IMAGE_SIDE / len(sheet.panels) ** 0.4), 200)
     return {
         "slices": [_slice(panel, side) for panel in sheet.panels],
-        "grid": {"columns": columns, "height": height},
+        "thick": bool(positions.shape[1] == 3 and np.ptp(positions, axis=0).all()),
         "x": pack(sheet.points[:, 0]),
         "y": pack(sheet.points[:, 1]),
-        "domain": pack((codes + 1).astype("<u2")),
         "tileStarts": pack(np.diff(sheet.tiles, prepend=0).astype(np.uint8)),
-        "names": list(map(str, adata.obs_names[rows])) if len(rows) <= _MOST_NAMED else None,
-        "levels": _LEVELS,
+        "names": adata.obs_names[rows].astype(str).tolist() if len(rows) <= _MOST_NAMED else None,
+        "shades": SHADES,
         "layers": layers,
-        "patterns": patterns,
     }
 
 
-def gene_maps(
-    counts: Counts, summary: Summary, sheet: Sheet, wanted: np.ndarray
-) -> dict[str, dict[str, Any]]:
-    """Layers by column number, for as many of the `wanted` genes as fit."""
-    genes = np.sort(wanted[: min(_MOST_GENE_MAPS, max(_MOST_GENE_VALUES // sheet.n_tiles, 1))])
-    order = np.argsort(sheet.rows)
-    rows = sheet.rows[order]
-    per_row = depth_factors(summary.spot_totals)[rows], sheet.tiles[order]
-    totals = np.zeros((sheet.n_tiles, len(genes)), np.float32)
-    blocks = counts.select(rows, genes).map(
-        _tile_entries, summary.kind, per_row=per_row, step="Drawing genes for the report"
-    )
-    for places, values in blocks:
-        np.add.at(totals.ravel(), places, values)
-    totals /= np.bincount(sheet.tiles)[:, None]
-    layers = map_threads(_layer, ((column,) for column in totals.T))
-    return dict(zip(map(str, genes), layers, strict=True))
-
-
-def pack(values: np.ndarray) -> str:
-    # The values are noisy, so a search for repeated phrases would only cost time.
-    packer = zlib.compressobj(strategy=zlib.Z_RLE)
-    return base64.b64encode(packer.compress(values.tobytes()) + packer.flush()).decode()
-
-
-def _tile_entries(
-    block: sparse.csr_matrix, factors: np.ndarray, tiles: np.ndarray, kind: Kind
-) -> tuple[np.ndarray, np.ndarray]:
-    places = np.repeat(tiles * block.shape[1], np.diff(block.indptr)) + block.indices
-    return places, log_normalise(block, factors, kind).data
-
-
-def _layer(values: np.ndarray, limits: tuple[float, float] | None = None) -> dict[str, Any]:
-    """Levels from 1, with 0 for a missing value."""
-    values = np.ascontiguousarray(values)
-    limits = limits or value_range(values)
-    return {"range": limits, "data": pack((quantise(values, limits, _LEVELS) + 1).astype(np.uint8))}
-
-
-def _squares(panel: Panel, n: int) -> np.ndarray:
+def _squares(panel: Panel, n: int) -> Ints:
     """Each spot's square in a grid, sized so that about `n` squares hold spots."""
     side = np.sqrt(panel.size.prod() / n)
     for _ in range(2):
-        column, row = ((panel.points - panel.low) // side).astype(np.int64).T
+        column, row = ((panel.points - panel.low) / side).astype(np.int64).T
         squares = row * (column.max() + 1) + column
-        side *= np.sqrt(len(np.unique(squares, return_counts=True)[1]) / n)
+        side *= np.sqrt((np.count_nonzero(np.diff(np.sort(squares))) + 1) / n)
     return squares
 
 
 def _slice(panel: Panel, image_side: int) -> dict[str, Any]:
-    scale = _SPAN / panel.size.max()
+    scale = float(_SPAN / panel.size.max())
     entry = {
         "name": panel.name,
         "count": len(panel.rows),
+        "origin": panel.low.tolist(),
+        "scale": scale,
         "size": (panel.size * scale).tolist(),
         "diameter": panel.diameter * scale,
         "microns": float(panel.microns / scale) if panel.microns else None,
@@ -157,15 +120,11 @@ def _slice(panel: Panel, image_side: int) -> dict[str, Any]:
     if backdrop := panel.backdrop():
         pixels, *corners = backdrop
         entry["image"] = _jpeg(pixels, image_side)
-        entry["imageCorners"] = _scaled(corners, panel.low, scale)
+        entry["imageCorners"] = ((np.array(corners) - panel.low) * scale).ravel().tolist()
     return entry
 
 
-def _scaled(corners: Iterable[np.ndarray], origin: np.ndarray, scale: float) -> list[float]:
-    return [float(value) for corner in corners for value in (corner - origin) * scale]
-
-
-def _jpeg(pixels: np.ndarray, side: int) -> str:
+def _jpeg(pixels: Pixels, side: int) -> str:
     from PIL import Image
 
     picture, file = Image.fromarray(pixels), io.BytesIO()

@@ -4,113 +4,188 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from zonate.arrays import Ints
 from zonate.errors import notify
 from zonate.inputs.gene_names import gene_names
+from zonate.inputs.once import unchanging
+from zonate.inputs.positions import stated_positions
 from zonate.io import write_csv
+from zonate.reporting.findings import (
+    current_record,
+    expression_behind,
+    find_levels,
+    has_spatial_genes,
+    spot_results,
+)
+from zonate.reporting.genes import current_patterns, gene_ids
 from zonate.results.labels import (
     Labels,
     analyses,
     current_table,
-    find_labels,
     find_layout,
+    fit_record,
     label_colors,
+    recorded_option,
 )
+from zonate.results.ledger import is_current, read_ledger
+from zonate.results.levels import level_tree
+from zonate.results.markers import marker_table
 from zonate.results.proportions import domain_proportions
-from zonate.results.spatial_genes import pattern_genes, ranked_genes
+from zonate.results.spatial_genes import ranked_genes
 from zonate.spatial.neighbors import slice_rows
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
 
-_SPOT_RESULTS = ("confidence", "border_distance", "pseudotime")
 _GENE_COLUMNS = (
     *("gene_id", "gene_ids", "spatial_score", "spatial_pval", "spatial_qval", "spatial_fraction"),
-    *("spatial_length", "spatially_variable", "spatial_n_slices", "spatial_pattern"),
+    *("spatial_length", "spatially_variable", "strongly_spatial", "spatial_n_slices"),
+    "spatial_pattern",
 )
+# For each file: the record in `uns` that holds its table, and the table's name there.
+_RECORDED = {
+    "qc": ("qc", "findings"),
+    "qc_slices": ("qc", "slices"),
+    "qc_domains": ("qc", "domains"),
+    "genes_by_group": ("spatial_genes_by_group", "table"),
+}
+_RESULTS = ("qc", "spatial_genes", "spatial_genes_by_group", "spatial_patterns", "deconvolve")
 _VIEWERS = {"visium": "loupe", "visium_hd": "loupe", "xenium": "xenium_explorer"}
 
 
 def write_tables(adata: AnnData, folder: str | os.PathLike[str], key: str = "domain") -> list[Path]:
-    """Write a CSV file for each result that `adata` holds, and return their paths.
+    """Write a CSV file for each current result that `adata` holds, and return their paths.
 
     Parameters
     ----------
     adata
-        Any results of `tl.spatial_genes`, `tl.gene_patterns`, `tl.domains`, `tl.markers`,
-        `tl.borders`, `tl.composition` and `tl.trajectory`.
+        Any results of `tl`. One that was made for other spots or labels is left out, with a note.
     folder
         Where to write. Files of the same names are replaced.
     key
-        The `obs` column of domains. It need not exist.
+        The `obs` column of domains. It need not exist. If it has markers, so does every level.
     """
     paths = []
-    for name, table in _tables(adata, key):
-        paths.append(Path(folder, f"{name}.csv").expanduser())
-        write_csv(table, paths[-1])
+    with unchanging(adata):
+        for name, table in _tables(adata, key):
+            paths.append(Path(folder, f"{name}.csv").expanduser())
+            write_csv(table, paths[-1])
     return paths
 
 
 def _tables(adata: AnnData, key: str) -> Tables:
-    if "spatial_score" in adata.var:
-        genes = adata.var[[name for name in _GENE_COLUMNS if name in adata.var]]
-        genes = genes.set_index(gene_names(adata).rename("gene"))
-        yield "genes", genes.iloc[ranked_genes(adata)].reset_index()
-    patterns = pattern_genes(adata)
+    for name, entry in read_ledger(adata).items():
+        if name in _RESULTS and not is_current(adata, name):
+            notify(f"uns[{name!r}] is for other spots or labels; run tl.{entry.tool}.")
+    if has_spatial_genes(adata):
+        yield "genes", _gene_table(adata)
+    for file, (record, name) in _RECORDED.items():
+        if (table := current_record(adata, record).get(name)) is not None:
+            yield file, table
+    if len(lost := fit_record(adata, "zonate").get("lost_genes", ())):
+        yield "lost_genes", lost
+    patterns, types = current_patterns(adata), current_record(adata, "deconvolve")
     if not patterns and key not in adata.obs:
+        if types:
+            yield "cell_type_shares", _type_table(adata, {"spot": adata.obs_names.array})
         return
 
-    positions, slices, slice_names, library_key = find_layout(adata, key)
+    _, slices, slice_names, _ = find_layout(adata, key)
     ids = adata.obs["spot_id"].array if "spot_id" in adata.obs else adata.obs_names.array
     spots = {"spot": adata.obs_names.array}
-    if library_key is not None:
+    if len(slice_names) > 1:
         spots |= {"slice": pd.Categorical.from_codes(slices, slice_names), "spot_id": ids}
     if patterns:
         scores = adata.obsm["spatial_patterns"]
         columns = {f"pattern_{name}": scores[name].to_numpy() for name in scores.columns}
         yield "patterns", pd.DataFrame(spots | columns, copy=False)
-    if key not in adata.obs:
-        return
+    if types:
+        yield "cell_type_shares", _type_table(adata, spots)
+    if key in adata.obs:
+        levels = find_levels(adata, key)
+        labels = next(level for level in levels if level.key == key)
+        yield from _domain_tables(adata, labels, levels, spots)
+        yield from _viewer_tables(adata, labels, levels, ids, slices, slice_names)
 
-    labels = find_labels(adata, key)
-    spots |= {**dict(zip("xyz", positions.T, strict=False)), "domain": labels.column(labels.codes)}
-    spots |= spot_results(adata, labels)
-    yield "domains", pd.DataFrame(spots, copy=False)
-    shares = domain_proportions(adata, key, library_key).rename_axis("slice")
-    yield "proportions", shares.reset_index(allow_duplicates=True)
-    for name, run in analyses(adata, key).items():
+
+def _gene_table(adata: AnnData) -> pd.DataFrame:
+    names = gene_names(adata)
+    genes = adata.var[[name for name in _GENE_COLUMNS if name in adata.var]]
+    genes = genes.set_index(names.rename("gene"))
+    if not {"gene_id", "gene_ids"} & set(genes) and (ids := gene_ids(adata, names)) is not None:
+        genes.insert(0, "gene_id", ids)
+    return genes.iloc[ranked_genes(adata)].reset_index()
+
+
+def _type_table(adata: AnnData, spots: dict[str, Any]) -> pd.DataFrame:
+    own = {name: adata.obs[name].array for name in ("likely_type", "reference_fit")}
+    shares = adata.obsm["cell_type_shares"].reset_index(drop=True)
+    return pd.concat([pd.DataFrame(spots | own, copy=False), shares], axis=1)
+
+
+def _domain_tables(
+    adata: AnnData, labels: Labels, levels: list[Labels], spots: dict[str, Any]
+) -> Tables:
+    """The main level's columns and files have plain names, and the others' end in their own."""
+    others = [level for level in levels if level is not labels]
+    spatial_key = recorded_option(adata, labels.key, "spatial_key") or "spatial"
+    columns = spots | dict(zip("xyz", stated_positions(adata, spatial_key).T, strict=False))
+    columns |= {"domain": labels.column(labels.codes), **spot_results(adata, labels)}
+    for level in others:
+        name = level.key + "_main" * (level.key in columns)
+        columns[name] = level.column(level.codes)
+        columns |= {f"{name}_{part}": v for part, v in spot_results(adata, level).items()}
+    yield "domains", pd.DataFrame(columns, copy=False)
+    if others:
+        yield "tree", level_tree(levels)
+
+    library_key = find_layout(adata, labels.key)[-1]
+    has_markers = current_table(adata, labels, "markers") is not None
+    for level in [labels, *others]:
+        suffix = "" if level is labels else f"_{_file_word(level.key)}"
+        shares = domain_proportions(adata, level.key, library_key).rename_axis("slice")
+        yield f"proportions{suffix}", shares.reset_index(allow_duplicates=True)
+        stored = dict(_stored_tables(adata, level))
+        if has_markers and "markers" not in stored:
+            counts, summary = expression_behind(adata, labels.key, None)
+            if counts is not None and summary is not None:
+                stored["markers"] = marker_table(adata, level, counts, summary)
+        yield from ((name + suffix, table) for name, table in stored.items())
+
+
+def _stored_tables(adata: AnnData, labels: Labels) -> Tables:
+    for name, run in analyses(adata, labels.key).items():
         if (table := current_table(adata, labels, name)) is None:
-            notify(f"uns[{key!r}][{name!r}] is for other spots or labels; run tl.{run['tool']}.")
+            notify(
+                f"uns[{labels.key!r}][{name!r}] is for other spots or labels; run tl.{run['tool']}."
+            )
+        elif run["tool"] == "markers" != name:
+            yield f"markers_{_file_word(name)}", table
         else:
-            yield name if name == run["tool"] else f"{run['tool']}_{_file_word(name)}", table
-    yield from _viewer_tables(adata, labels, ids, slices, slice_names)
-
-
-def spot_results(adata: AnnData, labels: Labels) -> dict[str, np.ndarray]:
-    """The per-spot numbers that go with these labels, and not with an earlier fit."""
-    sources = {"border_distance": "borders", "pseudotime": "trajectory"}
-    return {
-        name: adata.obs[column].to_numpy(np.float32, na_value=np.nan)
-        for name in _SPOT_RESULTS
-        if (column := f"{labels.key}_{name}") in adata.obs
-        and (name not in sources or current_table(adata, labels, sources[name]) is not None)
-    }
+            yield name, table
 
 
 def _viewer_tables(
-    adata: AnnData, labels: Labels, ids: pd.Series, slices: np.ndarray, slice_names: list[str]
+    adata: AnnData,
+    labels: Labels,
+    levels: list[Labels],
+    ids: pd.Series,
+    slices: Ints,
+    slice_names: list[str],
 ) -> Tables:
     """A file for each slice, in the form that the vendor's viewer imports."""
-    if not (viewer := _VIEWERS.get(str(adata.uns.get("zonate", {}).get("platform")))):
+    if not (viewer := _VIEWERS.get(str(fit_record(adata, "zonate").get("platform")))):
         return
     for number, rows in enumerate(slice_rows(slices), 1):
         rows = rows[labels.codes[rows] >= 0]
         codes = labels.codes[rows]
         if viewer == "loupe":
             columns = {"Barcode": ids[rows], f"Zonate {labels.key}": labels.column(codes)}
+            columns |= {f"Zonate {own.key}": own.column(own.codes[rows]) for own in levels}
         else:
             colors = pd.Categorical(label_colors(adata, labels))[codes]
             columns = {"cell_id": ids[rows], "group": labels.column(codes), "color": colors}

@@ -1,7 +1,7 @@
 // Drawing. A placed slice puts a spot at (left + x * scale, top + y * scale) pixels.
 
 const MOST_CIRCLES = 40000;
-const FONT = "system-ui, sans-serif";
+const CLEAR = "#00000000";
 
 // Each spot gets colors[codes[spot]].
 function paintSpots(context, placed, spots, codes, colors, size) {
@@ -58,44 +58,4 @@ function paintPixels(context, placed, visible, spots, codes, colors, size) {
     }
   });
   context.putImageData(image, 0, 0);
-}
-
-function paintLabel(context, text, x, y, align, ratio, most) {
-  context.font = `${12 * ratio}px ${FONT}`;
-  context.textAlign = align;
-  context.lineWidth = 3 * ratio;
-  context.lineJoin = "round";
-  context.strokeStyle = "#fff";
-  context.fillStyle = "#1f2733";
-  context.strokeText(text, x, y, most);
-  context.fillText(text, x, y, most);
-}
-
-function paintPlate(context, x, y, width, height) {
-  context.fillStyle = "#fff";
-  context.fillRect(x, y, width, height);
-}
-
-function paintScaleBar(context, micronsPerPixel, ratio) {
-  const most = 130 * ratio * micronsPerPixel;
-  const power = 10 ** Math.floor(Math.log10(most));
-  const microns = power * ([5, 2].find((step) => step * power <= most) ?? 1);
-  const length = microns / micronsPerPixel, x = 16 * ratio, y = context.canvas.height - 16 * ratio;
-  paintPlate(context, x - 6 * ratio, y - 22 * ratio, length + 12 * ratio, 30 * ratio);
-  const words = microns >= 1000 ? `${short(microns / 1000)} mm` : `${short(microns)} µm`;
-  paintLabel(context, words, x, y - 6 * ratio, "left", ratio);
-  context.fillRect(x, y, length, 3 * ratio);
-}
-
-function paintColorBar(context, layer, ratio) {
-  const length = 170 * ratio, steps = layer.colors.slice(1);
-  const x = context.canvas.width - length - 18 * ratio, y = context.canvas.height - 34 * ratio;
-  paintPlate(context, x - 8 * ratio, y - 22 * ratio, length + 16 * ratio, 52 * ratio);
-  steps.forEach((color, i) => {
-    context.fillStyle = color;
-    context.fillRect(Math.floor(x + (i * length) / steps.length), y, Math.ceil(length / steps.length) + 1, 9 * ratio);
-  });
-  paintLabel(context, layer.caption, x, y - 6 * ratio, "left", ratio, length);
-  paintLabel(context, short(layer.range[0]), x, y + 23 * ratio, "left", ratio);
-  paintLabel(context, short(layer.range[1]), x + length, y + 23 * ratio, "right", ratio);
 }

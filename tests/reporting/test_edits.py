@@ -1,0 +1,150 @@
+"""Editing in the report, and reading the file that it saves."""
+
+import json
+
+import numpy as np
+import pytest
+
+import zonate as zn
+from zonate.reporting.edits import fingerprint, read_edits
+from zonate.results.labels import find_labels
+
+MARKUP = "=1+1 </script><b>Ü"
+
+
+def name(page, number, text):
+    page.fill(f"#names [type=text] >> nth={number}", text)
+    page.keyboard.press("Enter")
+
+
+def draw(page, text, *path):
+    page.fill("#stroke-name", text)
+    page.keyboard.press("Enter")
+    page.mouse.move(*page.at(*path[0]))
+    page.mouse.down()
+    for position in path[1:]:
+        page.mouse.move(*page.at(*position), steps=3)
+    page.mouse.up()
+
+
+def editing(page):
+    page.click("[data-pane=edit]")
+    return page
+
+
+def downloaded(page, adata):
+    return read_edits(page.saved("#download")[1], adata)
+
+
+def test_names_and_merges_outlive_a_reload(show, stripes_report, stripes):
+    page = editing(show(stripes_report))
+    assert page.is_disabled("#download")
+    name(page, 0, MARKUP)
+    for number in (1, 2):
+        page.check(f"#names [type=checkbox] >> nth={number}")
+    page.click("#merge")
+    name(page, 3, "Wrong")
+    page.click("#undo")
+    page.reload()
+    assert page.color(15, 3) == page.color(25, 3) == "#00ff00"
+    assert page.texts(".domain b") == [MARKUP, "Domain 2+3", "Domain 2+3", "Domain 4"]
+    edits = downloaded(editing(page), stripes)
+    assert (edits.level, edits.labels, edits.title) == ("domain", None, "Stripes")
+    assert edits.names == {"1": MARKUP, "2": "2+3", "3": "2+3"}
+
+
+def test_strokes_replace_only_the_unnamed_domains_that_they_cross(show, stripes_report, stripes):
+    page = editing(show(stripes_report))
+    name(page, 0, "Cortex")
+    draw(page, "Spot", (3, 3))
+    draw(page, "Band", (12, 10), (17, 10))
+    draw(page, "Slip", (35, 2), (35, 12))
+    page.keyboard.press("Control+z")
+    labels = downloaded(page, stripes).labels
+    assert list(labels.cat.categories) == ["Cortex", "3", "4", "Spot", "Band"]
+    x, y = stripes.obsm["spatial"].T
+    assert np.array_equal(labels == "Band", (y == 10) & (x >= 12) & (x <= 17))
+    assert list(labels.index[labels == "Spot"]) == ["spot63"]
+    assert set(stripes.obs["domain"][labels == "Cortex"]) == {"1"}
+    page.check("#kept input >> nth=1")
+    assert "2" in downloaded(page, stripes).labels.cat.categories
+
+
+def test_a_finer_level_takes_its_parents_names(show, study_report, study):
+    page = editing(show(study_report))
+    name(page, 0, "Cortex")
+    page.select_option("#level", "5 domains")
+    children = study.uns["domain"]["tree"].query("parent == '1'")["domain"].tolist()
+    name(page, int(children[0]) - 1, "Layer 5")
+    edits = downloaded(page, study)
+    assert edits.level == "domain_5"
+    assert edits.names == {child: f"Cortex {child}" for child in children} | {
+        children[0]: "Layer 5"
+    }
+
+
+def test_a_stroke_belongs_to_its_slice(show, study_report, study):
+    page = editing(show(study_report))
+    page.select_option("#slice", index=3)
+    draw(page, "Here", (15, 10), (25, 10))
+    labels = downloaded(page, study).labels
+    assert set(study.obs["donor"][labels == "Here"]) == {"w"}
+
+
+@pytest.fixture
+def write(stripes, tmp_path):
+    def write(**changes):
+        content = {
+            **{"format": "zonate-edits", "version": 1, "title": "Stripes", "level": "domain"},
+            **{"data": fingerprint(stripes), "labels": find_labels(stripes, "domain").checksum},
+            **{"names": {"1": "Cortex"}, "strokes": [], "replaced": [], "genes": []},
+        }
+        (tmp_path / "edits.json").write_text(json.dumps(content | changes), "utf-8")
+        return tmp_path / "edits.json"
+
+    return write
+
+
+def test_edits_for_other_data_or_another_run_are_refused(write, stripes, tmp_path):
+    path = write()
+    stripes.write_h5ad(tmp_path / "result.h5ad")
+    assert read_edits(path, zn.read(tmp_path / "result.h5ad")).names == {"1": "Cortex"}
+    with pytest.raises(zn.InputError, match="other data, in the report 'Stripes'"):
+        read_edits(path, stripes[1:].copy())
+    stripes.obs.loc["spot5", "domain"] = "2"
+    with pytest.raises(zn.InputError, match="another run"):
+        read_edits(path, stripes)
+
+
+def stroke(**changes):
+    return {"name": "A", "slice": "tissue", "width": 2, "points": [[5, 5]]} | changes
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": "other"}, "no file of edits"),
+        ({"version": 2}, "upgrade Zonate"),
+        ({"names": {}}, "holds no edits"),
+        ({"names": {"9": "A"}}, "no such domain"),
+        ({"names": {"1": " "}}, "damaged"),
+        ({"names": ["1"]}, "damaged"),
+        ({"strokes": [stroke(points=[])]}, "damaged"),
+        ({"strokes": [stroke(width=0)]}, "damaged"),
+        ({"strokes": [stroke(slice="other")]}, "no slice 'other'"),
+        ({"strokes": [stroke(points=[[500, 5]])]}, "cover no spot"),
+        ({"strokes": [stroke()], "replaced": ["Cortex", "2", "3", "4"]}, "second region"),
+    ],
+)
+def test_a_bad_file_names_the_cause(write, stripes, changes, cause):
+    with pytest.raises(zn.InputError, match=cause):
+        read_edits(write(**changes), stripes)
+
+
+def test_a_cut_or_missing_file(write, stripes):
+    path = write()
+    path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(zn.InputError, match="not whole JSON"):
+        read_edits(path, stripes)
+    with pytest.raises(zn.InputError, match="no file at"):
+        read_edits(path.with_name("none.json"), stripes)

@@ -1,0 +1,140 @@
+"""What the page says about each kind of result."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import zonate as zn
+
+MARKUP = "</script><img src=x onerror=alert(1)>$data"
+
+
+def test_every_level_layer_and_slice_can_be_seen(show, study_report, study):
+    page = show(study_report)
+    views = [page.picture()]
+    page.select_option("#level", "5 domains")
+    assert page.locator(".domain").count() == 5
+    views.append(page.picture())
+    page.click(".domain >> nth=4")
+    assert page.locator("#domain-detail .gene").count() > 0
+    assert "Part of" in page.inner_text("#domain-detail")
+    assert page.locator("#tree li li").count() == 5
+    page.click("#tree .link")
+    assert page.locator(".domain").count() == 3
+    for layer in ("confidence", "pseudotime", "total_counts", "pattern:0", "types"):
+        page.select_option("#layer", layer)
+        views.append(page.picture())
+    page.select_option("#slice", index=2)
+    views.append(page.picture())
+    assert len(set(views)) == len(views)
+    assert page.texts("#slice option")[1:3] == ["donor0", "donor1"]
+
+
+def test_shares_and_depth_are_written_out(show, study_report, study):
+    page = show(study_report)
+    shares = study.uns["domain"]["proportions"]
+    assert page.inner_text("#proportions .stack span") == f"{shares.iloc[0, 0]:.0%}"
+    page.click("#proportions summary")
+    assert page.inner_text("#proportions td") == shares.index[0]
+    totals = study.X.sum(axis=1)
+    for card, column in {"#quality": "sample", "#confidence": "domain"}.items():
+        first = totals[study.obs[column].cat.codes == 0]
+        shown = page.inner_text(f"{card} .depth").replace(",", "")
+        assert float(shown) == pytest.approx(np.median(first), abs=0.5)
+
+
+def test_the_methods_tell_runs_apart_and_copy_with_references(show, tissue):
+    zn.tl.spatial_genes(tissue, fdr=0.01, depth=None)
+    tissue.obsm["X_pca"] = np.log1p(tissue.X[:, :20].toarray())
+    model = zn.DomainModel(use_rep="X_pca", smoothing=2, rng=7)
+    model.fit_predict(tissue)
+    page = show(tissue)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.click("#copy")
+    page.wait_for_selector("#copy:has-text('Copied')")
+    text = page.evaluate("navigator.clipboard.readText()")
+    for words in (
+        *("rate of 0.01", "Depth was not corrected", "smoothing = 2", "rng = 7", "“X_pca”"),
+        *("chosen from the data", "Biomolecules 14(6), 674 (2024). doi:10.3390/biom14060674"),
+    ):
+        assert words in text
+    assert "expression features" not in text
+    assert "Score (higher is better)" in page.text_content("#evidence svg")
+
+
+def test_a_joint_fit_is_mentioned(show, study_report):
+    text = show(study_report).inner_text("#methods")
+    assert "6 slices were fitted jointly" in text and "batch" in text
+
+
+def test_names_stay_text(show, study):
+    study.var_names = [MARKUP] * study.n_vars
+    study.obs["sample"] = study.obs["sample"].cat.rename_categories([MARKUP, "<!--", *"abcd"])
+    study.uns["spatial"] = {
+        MARKUP: {
+            "images": {"hires": np.random.default_rng(0).random((30, 30))},
+            "scalefactors": {"tissue_hires_scalef": 0.1},
+        }
+    }
+    zn.tl.markers(study)
+    zn.tl.rename_domains(study, {"1": MARKUP})
+    page = show(study, title=MARKUP)
+    page.click(".domain >> nth=0")
+    assert page.text_content("h1") == page.text_content(".domain b") == MARKUP
+    assert page.text_content(".detail .gene").startswith(MARKUP)
+    assert page.locator("img").count() == 0
+    assert page.is_visible("#opacity")
+
+
+def test_noise_is_called_noise(show):
+    adata = zn.datasets.simulate(500, 30, 3, effect=0)
+    zn.tl.spatial_genes(adata)
+    zn.tl.gene_patterns(adata)
+    zn.tl.domains(adata, n_domains=3)
+    page = show(adata)
+    assert "No spatial structure was found" in page.inner_text("#findings")
+    assert page.locator(".domain").count() == 3
+
+
+def test_own_labels_in_three_dimensions_and_many_slices(show):
+    adata = zn.datasets.simulate(1000, 30, 3, n_slices=100)
+    adata.obsm["spatial"] = np.c_[adata.obsm["spatial"], np.arange(1000) % 7]
+    adata.obs["region"] = adata.obs["true_domain"].astype(object).where(np.arange(1000) >= 15)
+    before = repr(adata)
+    page = show(adata, key="region")
+    page.click(".domain >> nth=0")
+    assert page.locator(".detail .gene").count() > 0
+    assert page.locator("#proportions .stack").count() == 99
+    assert page.locator("#proportions").bounding_box()["height"] < 720
+    assert "three-dimensional" in page.inner_text("#hint")
+    assert repr(adata) == before
+
+
+def test_labels_without_expression(show, stripes):
+    page = show(stripes[:, :0].copy())
+    assert "no expression values" in page.inner_text("#quality")
+    assert page.color(5, 5) == "#ff0000"
+
+
+def test_a_result_of_the_first_release(show):
+    page = show(zn.read(Path(__file__).parents[1] / "model" / "format1" / "analysed.h5ad"))
+    assert page.texts("#level option") == ["3 domains", "4 domains"]
+    page.click(".domain:has-text('Cortex')")
+    assert page.locator("#domain-detail .gene").count() > 0
+    assert "Borders" in page.inner_text("#domain-detail")
+    assert page.is_visible("[data-pane=patterns]") and page.is_visible("#make-up")
+
+
+def test_reports_have_their_own_titles(stripes, tmp_path):
+    for path, title in {"ovary/report.html": "ovary", "liver.html": "liver"}.items():
+        assert f"<title>{title} ·" in zn.report(stripes, tmp_path / path).read_text("utf-8")
+
+
+def test_a_failure_keeps_the_earlier_report(stripes, tmp_path):
+    path = zn.report(stripes, tmp_path / "report.html")
+    earlier = path.read_bytes()
+    with pytest.raises(zn.InputError, match="no column 'nope'"):
+        zn.report(stripes, path, key="nope")
+    assert path.read_bytes() == earlier
+    assert list(tmp_path.iterdir()) == [path]
