@@ -1,4 +1,4 @@
-"""Markers, pseudotime, UMAP and the report."""
+"""Markers, pseudotime and the report."""
 
 import time
 from itertools import product
@@ -103,30 +103,6 @@ def layer_order():
     show("Pseudotime against layer order: mean (range) over seeds", rows)
 
 
-def umap():
-    import scanpy as sc
-    from sklearn.manifold import trustworthiness
-
-    adata = load("dlpfc_151673")
-    zn.tl.domains(adata, n_domains=7)
-
-    def theirs():
-        sc.pp.neighbors(adata, use_rep="X_niche", transformer="sklearn")
-        sc.tl.umap(adata)
-
-    tools = {"Zonate": (lambda: zn.tl.umap(adata), "X_umap_niche"), "scanpy": (theirs, "X_umap")}
-    rows = [
-        {
-            "Tool": name,
-            "First call in a process (s)": seconds(run, warm=False),
-            "Second call (s)": seconds(run, warm=False),
-            "Trustworthiness": trustworthiness(adata.obsm["X_niche"], adata.obsm[layout]),
-        }
-        for name, (run, layout) in tools.items()
-    ]
-    show("UMAP of the spatial embedding of dlpfc_151673", rows)
-
-
 def report():
     inputs = {
         "dlpfc_151673": DATA / "dlpfc_151673.h5ad",
@@ -183,4 +159,4 @@ def _gap(first, second):
     return float(np.abs(first.to_numpy() - second.to_numpy()).max())
 
 
-TABLES = [markers, rounded_ranks, layer_order, umap, report, million]
+TABLES = [markers, rounded_ranks, layer_order, report, million]

@@ -96,3 +96,43 @@ def test_cell_type_shares_are_mapped(stripes):
     assert [ax.get_title() for ax in zn.pl.cell_types(stripes)] == ["T", "B"]
     [ax] = zn.pl.cell_types(stripes, "B", cmap="gray")
     assert colors(ax).count("#ffffff") == 200
+
+
+def ticks(labels):
+    return [label.get_text() for label in labels]
+
+
+def test_markers_takes_genes_and_names_a_domain_without_any(labelled):
+    halves = labelled.obs["domain"].astype(str)
+    halves[(halves == "1") & (np.arange(labelled.n_obs) % 30 == 0)] = "twin"
+    labelled.obs["domain"] = halves
+    zn.tl.markers(labelled)
+    assert ticks(zn.pl.markers(labelled).get_yticklabels())[-2:] == ["4", "twin (no markers)"]
+    genes = ["gene7", "gene3"]
+    assert ticks(zn.pl.markers(labelled, genes).get_xticklabels()) == genes
+
+
+def test_the_gene_ranking_leads_with_effect(analysed):
+    names = ticks(zn.pl.gene_ranking(analysed, n_labels=3).texts)
+    assert names == list(analysed.var["spatial_fraction"].nlargest(3).index)
+
+
+@pytest.mark.parametrize(("replicate", "n_lines"), [("sample", 0), ("donor", 3)])
+def test_comparisons_show_each_replicate(replicate, n_lines):
+    adata = zn.datasets.simulate(1800, 40, 3, n_slices=6)
+    number = adata.obs["sample"].cat.codes
+    adata.obs["domain"], adata.obs["donor"] = adata.obs["true_domain"], (number // 2).astype(str)
+    adata.obs["group"] = np.where(number % 2, "a $drug", "control")
+    zn.tl.compare(adata, "group", replicate_key=replicate, reference="control")
+    zn.tl.rename_domains(adata, {"1": "Cortex"})
+    ax = zn.pl.abundance(adata)[0]
+    shares = 100 * (adata.obs["domain"] == "Cortex").groupby(number).mean()
+    assert sorted(ax.collections[0].get_offsets()[:, 1]) == pytest.approx(sorted(shares))
+    assert ax.get_title() == "Cortex" and len(ax.lines) == n_lines
+    assert ticks(ax.get_xticklabels())[0] == "control\nreference"
+    domain, best = (
+        adata.uns["domain"]["differences"].nsmallest(1, "pval")[["domain", "gene"]].iloc[0]
+    )
+    axes = zn.pl.differences(adata, n_genes=2)
+    assert len(axes) == 2 and axes[0].get_title().startswith(f"{best}\n")
+    assert len(zn.pl.differences(adata, best, domains=domain)[0].collections[0].get_offsets()) == 6

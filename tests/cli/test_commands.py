@@ -49,6 +49,7 @@ def test_apply_gives_a_new_slice_the_same_names(zonate, finished, slices, out):
 
 
 def test_published_methods_take_their_settings(zonate, slices, out):
+    pytest.importorskip("torch")
     settings = ["autoencoder_epochs=2", "attention_epochs=3", "likelihood=zinb", "gamma=0.25"]
     zonate(
         *("run", slices[0], "--out", out, "--domains", "3,2", "--seed", 4, "--device", "cpu"),

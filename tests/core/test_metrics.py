@@ -42,3 +42,10 @@ def test_lisi_runs_from_one_to_the_number_of_labels():
 def test_labels_of_another_length_are_refused():
     with pytest.raises(zn.InputError, match="2 labels for 3 spots"):
         zn.metrics.ari([1, 2, 3], [1, 2])
+
+
+def test_lisi_of_an_even_sample_is_close_to_that_of_every_spot():
+    points = np.random.default_rng(0).random((8000, 2))
+    labels = (5 * points[:, 0]).astype(int)
+    every = zn.metrics.lisi(points, labels)
+    assert zn.metrics.lisi(points, labels, max_spots=2000) == pytest.approx(every, abs=0.005)

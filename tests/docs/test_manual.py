@@ -36,7 +36,8 @@ def test_the_api_reference_is_current():
 
 def test_every_option_of_the_commands_is_documented():
     commands = typer.main.get_command(app).commands.values()
-    flags = {p.opts[0] for c in commands for p in c.params if p.opts[0].startswith("--")}
+    names = {name for c in commands for p in c.params for name in (p.opts[0], *p.secondary_opts)}
+    flags = {name for name in names if name.startswith("--")}
     assert flags == set(re.findall(r"`(--[a-z-]+)", text("docs/commands.md")))
 
 

@@ -172,3 +172,10 @@ def test_levels_and_the_fits_own_tables_follow_edits(fresh):
     tree = fresh.uns["domain"]["tree"]
     assert list(tree["domain"]) == ["first", "2", "3", "4"]
     assert set(tree["parent"]) == {"L1", "deep"} and set(tree["parent_level"]) == {"domain_3"}
+
+
+def test_a_backed_object_is_copied_into_memory():
+    backed = anndata.read_h5ad(FORMAT1 / "analysed.h5ad", backed="r")
+    for tool in (zn.tl.spatial_genes, zn.tl.gene_patterns, zn.tl.borders):
+        assert not tool(backed, copy=True).isbacked
+    assert "zonate_results" not in backed.uns

@@ -72,12 +72,15 @@ def run(
 ) -> None:
     """Find spatial genes, domains and markers, and write a report."""
     with _job(session, source) as job:
+        from zonate.domains import sece
         from zonate.model import DomainModel
 
         names = [field.name for field in fields(DomainModel(method=method.value).settings)]
         for_genes, for_domains = values.settings(settings, values.GENE_SETTINGS[gene_method], names)
         options = {"use_rep": use_rep, "device": device, "rng": seed, **for_domains}
         model = DomainModel(values.domain_numbers(domains), method=method.value, **options)
+        if method is opt.DomainMethod.SECE:
+            sece.require_torch()
         job.read(source.inputs, **source.read_options())
         job.check_room(model)
         if job.has_expression or use_rep is None:

@@ -85,6 +85,7 @@ Lazy = Annotated[
     Option(
         "--lazy/--no-lazy",
         help="Leave stored counts on disk, or load them. Chosen by their size if left out.",
+        show_default=False,
         rich_help_panel=_INPUT,
     ),
 ]

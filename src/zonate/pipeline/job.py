@@ -56,7 +56,7 @@ class Job:
             self.take(datasets.simulate(8000, 300, 7, rng=seed))
 
     def check_room(self, model: DomainModel) -> None:
-        """Refuse too few spots or too little memory for the domains now, not after the genes."""
+        """Refuse now, not after the genes, what would keep the domains from being fitted."""
         positions = find_positions(self.adata, self.fields.get("spatial_key", "spatial"))
         slices = find_slices(self.adata, positions, self.fields.get("library_key"))[0]
         check_enough_spots(len(slices), model.n_domains)

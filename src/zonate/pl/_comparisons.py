@@ -142,7 +142,7 @@ def _draw(
         own.set_xticks(range(len(groups)), ticks, **TEXT)
         own.set_xlim(-0.55, len(groups) - 0.45)
         if from_zero:
-            own.set_ylim(bottom=0)
+            own.set_ylim(0, 1.08 * points["value"].max() or 1)
     return axes
 
 
