@@ -114,6 +114,15 @@ def test_a_z_is_used_or_named(sample, read, caplog):
     assert "read as flat" in caplog.text
 
 
+def test_a_bounding_box_gives_its_centre_and_any_lone_pair_is_x_and_y(sample, read):
+    x, y = sample.positions["x"], sample.positions["y"]
+    for columns in (
+        {"XMin": x - 1, "XMax": x + 1, "YMin": y - 3, "YMax": y + 3},
+        {"row": x, "col": y},
+    ):
+        sample.check(read(sample.counts.to_csv(), pd.DataFrame(columns).to_csv()))
+
+
 def test_a_row_of_types(sample, read):
     body = sample.positions.to_csv(header=False)
     sample.check(read(sample.counts.to_csv(), f"NAME,X,Y\nTYPE,numeric,numeric\n{body}"))
@@ -209,7 +218,8 @@ def test_st_ids_are_positions(sample, read, genes_in_rows):
 )
 def test_spots_off_the_tissue_keep_their_rows_and_their_mark(sample, read, name, spell):
     on = sample.counts["Actb"] > 0
-    adata = read(sample.counts.to_csv(), sample.positions.assign(**{name: on.map(spell)}).to_csv())
+    table = sample.positions.set_axis(["imagecol", "imagerow"], axis=1)
+    adata = read(sample.counts.to_csv(), table.assign(**{name: on.map(spell)}).to_csv())
     sample.check(adata)
     assert list(adata.obs["in_tissue"]) == list(on.astype(int))
 

@@ -105,6 +105,26 @@ def test_a_packed_matrix_finds_the_positions_beside_it(sample, tmp_path):
     sample.check(zn.read(archive))
 
 
+def test_a_named_spatial_folder_outranks_a_bare_one_and_two_are_refused(sample, tmp_path):
+    for name in ("spatial", "B_spatial", "A_spatial"):
+        sample.positions += 7
+        write_spatial(sample, tmp_path / name)
+    sample.write_h5(tmp_path / "A_filtered_feature_bc_matrix.h5")
+    sample.check(zn.read(tmp_path))
+    shutil.rmtree(tmp_path / "spatial")
+    (tmp_path / "A_filtered_feature_bc_matrix.h5").rename(tmp_path / "raw_feature_bc_matrix.h5")
+    with pytest.raises(zn.InputError, match="not its positions"):
+        zn.read(tmp_path)
+
+
+def test_two_samples_of_visium_hd_bins_are_refused(sample, tmp_path):
+    for name in "AB":
+        sample.write_visium(tmp_path / f"{name}_square_008um")
+    sample.check(zn.read(tmp_path / "A_square_008um"))
+    with pytest.raises(zn.InputError, match="several samples"):
+        zn.read(tmp_path)
+
+
 def test_packed_visium_hd_bins(sample, tmp_path):
     sample.write_visium(tmp_path / "binned_outputs/square_008um")
     archive = pack(tmp_path / "binned_outputs", "Brain_binned_outputs")

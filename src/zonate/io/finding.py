@@ -62,8 +62,12 @@ class Source:
 
     def beside(self, name: Name, within: str | None = None) -> Path | None:
         """The sample's file of this kind, here or in a folder or archive named like `within`."""
-        for folder, outer in self.folders(within):
-            found = [(path, tag | outer) for path, tag in _matches(contents(folder), [name])]
+        for widely in (False, True):
+            found = [
+                (path, tag | outer)
+                for folder, outer in self.folders(within, widely=widely)
+                for path, tag in _matches(contents(folder), [name])
+            ]
             if path := self._own(found):
                 return path
         return None
@@ -84,18 +88,19 @@ class Source:
             *remedy,
         )
 
-    def folders(self, within: str | None) -> Iterator[tuple[Path, Tag]]:
-        """Where to look, with the words that each place's name adds to its files'."""
+    def folders(self, within: str | None, *, widely: bool = True) -> Iterator[tuple[Path, Tag]]:
+        """Where to look, with the words that each place's name adds to its files'.
+
+        `widely` includes whatever bears the sample's name, which may be a large archive.
+        """
         here = self.path.parent
-        if within and (here / within).is_dir():
-            yield here / within, frozenset()
-        yield here, frozenset()
         for path in contents(here) if within else ():
             tag = _words(re.sub(rf"(?i){FOLDER}$", "", path.name))
-            named = str(within) in path.name.lower() or (tag and self.tag)
-            if named and path != self.path and _holds_files(path) and self._own([(path, tag)]):
+            named = str(within) in path.name.lower() or (widely and tag and self.tag)
+            if named and path != self.path and _holds_files(path) and _may_be_one(tag, self.tag):
                 for folder in nested(path):
                     yield from ((folder / str(within), tag), (folder, tag))
+        yield here, frozenset()
 
     def _own(self, found: list[tuple[Path, Tag]]) -> Path | None:
         # Visium slides share barcodes, so another sample's file would join without complaint.

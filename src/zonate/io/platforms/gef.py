@@ -59,7 +59,7 @@ def _read_bins(group: h5py.Group, size: int, step: int, path: Path) -> tuple[Exp
 
     def reduce(start: int) -> Tally:
         piece = rows[start : start + PIECE_ROWS]
-        codes = np.repeat(numbers, np.diff(np.clip(ends - start, 0, len(piece))))
+        codes = np.repeat(numbers, np.diff((ends - start).clip(0, len(piece))))
         return tally(bin_keys(piece["x"], piece["y"], step), codes, numbers, piece["count"])
 
     n_pieces = max(len(rows) / PIECE_ROWS, 1)

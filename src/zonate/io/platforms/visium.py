@@ -89,7 +89,9 @@ def tell_capture_areas_apart(adata: AnnData, source: Source) -> bool:
     adata.obs["sample"] = pd.Categorical.from_codes(codes, names)
     adata.uns["zonate"]["library_key"] = "sample"
     notify(f"The barcodes are from {len(names)} capture areas, each a slice: {listing(names)}.")
-    folders = {path.name: path for top in source.folders("spatial") for path in contents(top[0])}
+    folders = {
+        p.name: p for top, _ in reversed([*source.folders("spatial")]) for p in contents(top)
+    }
     for name, library in zip(names, ids, strict=True):
         if library in folders and (entry := _images(Source(folders[library] / "image"))):
             adata.uns.setdefault("spatial", {})[name] = entry

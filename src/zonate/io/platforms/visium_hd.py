@@ -30,18 +30,16 @@ _OUTLINES = Name("cell_segmentations", r"\.geojson(\.gz)?", "cell_segmentations.
 def find(path: Path, bin_size: int | str | None) -> Source | None:
     """The counts at `bin_size` microns, or of cells. By default, the size nearest 8."""
     # Space Ranger's downloads pack each of these apart, and only the one that is read is opened.
-    parts = {kind: _part(path, kind) for kind in ("binned", "segmented")}
-    binned = parts["binned"] if bin_size != "cells" or not parts["segmented"] else None
-    choices: dict[int | str, Path] = {}
-    for folder in (
-        *(p for top in (nested(binned) if binned else ()) for p in contents(top)),
-        *contents(path),
-        path,
-    ):
-        if match := re.fullmatch(rf"(?:.*_)?square_(\d+)um{FOLDER}", folder.name):
-            choices[int(match[1])] = folder
+    binned, segmented = _folder(path, "binned_outputs"), _folder(path, "segmented_outputs")
+    tops = [path, *(nested(binned) if binned and not (segmented and bin_size == "cells") else ())]
+    choices: dict[int | str, Path] = {
+        int(match[1]): top
+        for top in tops
+        for folder in (top, *contents(top))
+        if (match := re.fullmatch(rf"(?:.*_)?square_(\d+)um{FOLDER}", folder.name))
+    }
     sizes = sorted(map(int, choices))
-    cells = parts["segmented"] or find_source(path, _CELL_COUNTS)
+    cells = segmented or find_source(path, _CELL_COUNTS)
     if cells and (bin_size == "cells" or not (bin_size or sizes)):
         return cells if isinstance(cells, Source) else _counts_in(cells, _CELL_COUNTS)
     if not (cells or sizes):
@@ -59,11 +57,12 @@ def find(path: Path, bin_size: int | str | None) -> Source | None:
         raise InputError(
             f"{path} has no output for ", Option("bin_size", bin_size), f"; choose from {offered}."
         )
-    return _counts_in(choices[bin_size], visium.COUNTS)
+    top = choices[bin_size]
+    return _counts_in(_folder(top, f"square_0*{bin_size}um") or top, visium.COUNTS)
 
 
-def _part(path: Path, kind: str) -> Path | None:
-    found = find_source(path, [Name(f"{kind}_outputs", FOLDER, "")])
+def _folder(path: Path, stem: str) -> Path | None:
+    found = find_source(path, [Name(stem, FOLDER, "")])
     return found.path if found else None
 
 

@@ -25,8 +25,8 @@ from zonate.runtime.memory import require_memory
 
 SHORTCUT_BYTES = 2**26
 _BATCH_CELLS = 2**23
-# The start of a count as people type it: "5 UMI", "1 200" or "<1".
-_TYPED_COUNT = r"^[<>~$€£]?\s*-?\d[\d.,'\s\pZ]*"
+# A count as people type it: "5 UMI", "1 200" or "<1".
+_TYPED_COUNT = r"^[<>~$€£]?\s*-?\d[\d.,'\s\pZ]*(?P<unit>[\pL%/() ]*[²³2]?)$"
 
 _Piece = tuple[list[pa.ChunkedArray], sparse.csr_matrix]
 
@@ -190,14 +190,13 @@ def _check_finite(grid: Grid, path: Path) -> None:
 def _check_no_gene_is_text(grid: Grid, annotations: set[str], path: Path) -> None:
     """A column of counts that was taken for text would be lost without a word."""
     for name, text in grid.labels:
-        if name in annotations or is_unnamed(name) or len(text.unique()) == 1:
+        if name in annotations or is_unnamed(name):
             continue
         if text is grid.labels[0][1] and len(text.unique()) == len(text):  # ids
             continue
         written = text.filter(pc.invert(pc.is_in(text, pa.array(MISSING))))
-        counts = written.filter(pc.match_substring_regex(written, _TYPED_COUNT))
-        units = pc.replace_substring_regex(counts, _TYPED_COUNT, "").unique()
-        if len(counts) > len(written) / 2 and len(units) <= 3:
+        (units,) = pc.extract_regex(written, _TYPED_COUNT).drop_null().flatten()
+        if len(units) > len(written) / 2 and len(units.unique()) <= 3:
             odd = next((v for v in written.unique().to_pylist() if not is_number(v)), None)
             found = "numbers stored as text" if odd is None else f"{odd[:40]!r}, not a plain number"
             raise InputError(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,13 @@ def read_spot_table(path: Path) -> SpotTable:
         table, delimiter = _read_text(layout), layout.delimiter
     if table.num_rows == 0:
         raise InputError(f"{path} has a header but no rows; export it again.")
-    axes = axis_columns(table.column_names) or _only_pair(table, path)
+    lower = {name.lower(): name for name in table.column_names}
+    box = [lower.get(name) for name in ("xmin", "xmax", "ymin", "ymax")]
+    axes = axis_columns(table.column_names)
+    if axes is None and all(box):  # HALO gives only each cell's bounding box
+        edges = spot_table(path, table, list(map(str, box)), delimiter)
+        return replace(edges, positions=edges.positions.reshape(-1, 2, 2).mean(axis=2))
+    axes = axes or _only_pair(table, path)
     return spot_table(path, table, axes, delimiter)
 
 
@@ -121,11 +127,11 @@ def spot_table(path: Path, table: pa.Table, axes: list[str], delimiter: str) -> 
                 "For three dimensions, name the coordinates x, y and z."
             )
     # Seurat calls it "tissue", and the spot files of the original ST arrays "selected".
-    for pattern in ("in.?tissue", "tissue|selected"):
-        if name := next((name for name in others if re.fullmatch(pattern, name.lower())), ""):
-            if (flags := _flags(others[name])) is not None:
-                others["in_tissue"] = flags
-            break
+    marks = [name for name in others if re.fullmatch(r"(?i)in.?tissue", name)]
+    marks += ["tissue"] * ("imagecol" in names) + ["selected"] * ("new_x" in names)
+    mark = next((others[name] for name in marks if name in others), None)
+    if mark is not None and (flags := _flags(mark)) is not None:
+        others["in_tissue"] = flags
     return SpotTable(path, axes, positions, others)
 
 
@@ -165,12 +171,8 @@ def _only_pair(table: pa.Table, path: Path) -> list[str]:
     if len(numbers) > 2 and (len(names) == 3 or is_unnamed(numbers[0])):
         numbers = numbers[1:]
     numbers = [name for name in numbers if name != "__index_level_0__"]
-    if (
-        len(numbers) == 2
-        and len(names) <= 4
-        and "" not in numbers
-        and not annotation_names(numbers)
-    ):
+    facts = [name for name in annotation_names(numbers) if not name.endswith(("row", "col"))]
+    if len(numbers) == 2 and len(names) <= 4 and "" not in numbers and not facts:
         return numbers
     raise InputError(
         f"{path} has the columns {listing(names)}; expected an id and two "
