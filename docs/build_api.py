@@ -23,9 +23,10 @@ def members(owner, prefix):
 
 def sections():
     model = {"zn.DomainModel": zn.DomainModel, **members(zn.DomainModel, "DomainModel")}
-    files = {name: f for name, f in members(zn.io, "zn.io").items() if f is not zn.read}
+    readers = {"zn.read": zn.read, "zn.read_samples": zn.read_samples}
+    files = {name: f for name, f in members(zn.io, "zn.io").items() if f not in readers.values()}
     return {
-        "Reading and writing": {"zn.read": zn.read, **files, "zn.report": zn.report},
+        "Reading and writing": {**readers, **files, "zn.report": zn.report},
         "Tools": members(zn.tl, "zn.tl"),
         "Saved models": model,
         "Plots": members(zn.pl, "zn.pl"),

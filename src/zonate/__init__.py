@@ -8,7 +8,7 @@ from zonate.errors import InputError
 
 if TYPE_CHECKING:
     from zonate import datasets, io, metrics, pl, tl
-    from zonate.io import read
+    from zonate.io import read, read_samples
     from zonate.model import DomainModel
     from zonate.reporting import report
     from zonate.runtime.parallel import resources
@@ -22,6 +22,7 @@ __all__ = [
     "metrics",
     "pl",
     "read",
+    "read_samples",
     "report",
     "resources",
     "tl",
@@ -31,6 +32,7 @@ __all__ = [
 _HOMES = {
     "DomainModel": "model",
     "read": "io",
+    "read_samples": "io",
     "report": "reporting",
     "resources": "runtime.parallel",
 }

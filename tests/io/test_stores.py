@@ -206,3 +206,20 @@ def test_a_failed_write_leaves_the_earlier_file(small, tmp_path):
     with pytest.raises(Exception, match="No method registered"):
         write_h5ad(small, tmp_path / "a.h5ad")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
+
+
+def test_a_seuratdisk_file_can_be_read_and_written(small, tmp_path):
+    with h5py.File(tmp_path / "seurat.h5ad", "w") as file:
+        write_elem(file, "X", small.X.log1p())
+        write_elem(file.create_group("raw"), "X", small.X)
+        for key in ("obs", "var", "raw/var"):
+            names = getattr(small, key[-3:]).index.to_numpy(h5py.string_dtype())
+            file[f"{key}/_index"], file[key].attrs["_index"] = names, "_index"
+        file["obs/imagecol"], file["obs/imagerow"] = small.obsm["spatial"].T
+        table = {"encoding-type": "dataframe", "encoding-version": "0.1.0"}
+        file["obs"].attrs.update({"column-order": ["imagecol", "imagerow"], **table})
+    adata = zn.read(tmp_path / "seurat.h5ad")
+    adata.obs["_index"] = 1
+    again = anndata.read_h5ad(save(adata, tmp_path / "out.h5ad"))
+    assert again.raw.var_names.equals(small.var_names) and again.var_names.equals(small.var_names)
+    assert again.obs_names.equals(small.obs_names) and read_tissue(again)[1].source == "raw"

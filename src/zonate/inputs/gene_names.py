@@ -10,7 +10,8 @@ from anndata.utils import make_index_unique
 from zonate.arrays import Ints
 from zonate.errors import InputError, listing
 
-_SYMBOL_COLUMNS = (
+ID_COLUMNS = ("gene_ids", "gene_id")
+SYMBOL_COLUMNS = (
     *("feature_name", "gene_symbol", "gene_symbols", "symbol", "gene_name", "gene_names"),
     *("gene_short_name", "real_gene_name"),
 )
@@ -24,7 +25,7 @@ def gene_names(adata: AnnData) -> pd.Index:
     """
     names = adata.var_names.astype(str)
     columns = {str(name).lower(): name for name in adata.var}
-    column = next((columns[name] for name in _SYMBOL_COLUMNS if name in columns), None)
+    column = next((columns[name] for name in SYMBOL_COLUMNS if name in columns), None)
     if column is not None and np.mean(names[:: len(names) // 200 + 1].str.match(_ID)) > 0.5:
         symbols = adata.var[column].astype("string").fillna("").to_numpy(object)
         names = pd.Index(np.where(symbols == "", names, symbols))

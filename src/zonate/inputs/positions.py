@@ -107,9 +107,9 @@ def _with_depth(adata: AnnData, positions: Float64) -> Float64:
     known = placed & np.isfinite(z)
     if not known.any() or np.ptp(z[known]) == 0:
         return positions
-    if known.sum() >= (1 - _MOST_UNPLACED) * placed.sum() and is_volume(
-        positions[known, :2], z[known]
-    ):
+    judged = known & _first_slice(adata)  # slices on top of each other would pass for thick
+    complete = known.sum() >= (1 - _MOST_UNPLACED) * placed.sum()
+    if complete and judged.any() and is_volume(positions[judged, :2], z[judged]):
         notify(f"Using obs[{name!r}] as a third axis; rename it for an analysis in two.")
         z = np.where(known, z, np.median(z[known]))
         return np.c_[positions, np.where(placed, z, np.nan)]
@@ -118,6 +118,12 @@ def _with_depth(adata: AnnData, positions: Float64) -> Float64:
         "depth. If it is one, make it the third column of obsm['spatial']."
     )
     return positions
+
+
+def _first_slice(adata: AnnData) -> Bools:
+    if (key := adata.uns.get("zonate", {}).get("library_key")) not in adata.obs:
+        return np.ones(adata.n_obs, bool)
+    return pd.factorize(adata.obs[key], use_na_sentinel=False)[0] == 0
 
 
 def _checked(adata: AnnData, source: str, values: Any) -> Float64:

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.io import write_elem
+from anndata.io import sparse_dataset, write_elem
 from scipy import sparse
 
 from zonate.counts.blocks import block_rows
@@ -47,15 +47,13 @@ def write_h5ad(adata: AnnData, path: str | os.PathLike[str]) -> None:
         _unbuffered(draft) as file,
         anndata.settings.override(allow_write_nullable_strings=True),
     ):
-        _mark(file, "anndata")
-        write_elem(file, "obs", _storable(adata.obs))
-        write_elem(file, "var", _storable(adata.var))
-        for key in ("obsm", "varm", "obsp", "varp", "uns"):
-            write_elem(file, key, dict(getattr(adata, key)))
-        write_elem(file, "layers", {})
+        fields = {key: dict(getattr(adata, key)) for key in ("obsm", "varm", "obsp", "varp", "uns")}
+        fields |= {"obs": _storable(adata.obs), "var": _storable(adata.var), "layers": {}}
+        write_elem(file, "/", fields)
+        file.attrs["encoding-type"] = "anndata"
         if adata.raw is not None:
             write_elem(file, "raw", {"var": _storable(adata.raw.var), "varm": dict(adata.raw.varm)})
-            _mark(file["raw"], "raw")
+            file["raw"].attrs["encoding-type"] = "raw"
             matrices["raw/X"] = adata.raw.X
         written: dict[int, str] = {}
         for key, matrix in matrices.items():
@@ -63,11 +61,11 @@ def write_h5ad(adata: AnnData, path: str | os.PathLike[str]) -> None:
                 continue
             if (first := written.setdefault(id(matrix), key)) != key:
                 file[key] = file[first]  # one matrix under two names is stored once
-            elif isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
+            elif isinstance(matrix, LazyMatrix) or hasattr(matrix, "dask"):
+                _stream(file, key, matrix)
+            else:
                 parent, _, name = key.rpartition("/")
                 write_elem(file[parent or "/"], name, matrix)
-            else:
-                _stream(file, key, matrix)
 
 
 @contextmanager
@@ -91,14 +89,11 @@ def _unbuffered(path: Path) -> Iterator[h5py.File]:
     file.close()
 
 
-def _mark(element: Any, encoding: str, version: str = "0.1.0") -> None:
-    element.attrs.update({"encoding-type": encoding, "encoding-version": version})
-
-
 def _storable(table: pd.DataFrame) -> pd.DataFrame:
     """HDF5 cannot hold a slash in a name, nor text with gaps or numbers except as categories."""
     table = table.copy(deep=False)
-    table.columns = made_distinct(list(map(str, table.columns)))
+    # AnnData keeps "_index" for the row names.
+    table.columns = made_distinct(["_index", *map(str, table.columns)])[1:]
     for name in table.columns[table.dtypes == "object"]:
         if pd.api.types.infer_dtype(table[name], skipna=False) != "string":
             table[name] = as_text_categories(table[name])
@@ -106,41 +101,19 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _stream(file: h5py.File, key: str, matrix: Any) -> None:
-    layout = getattr(matrix, "format", "csr")
-    blocks = _blocks(matrix, layout, f"Writing {key}")
-    if not (hasattr(matrix, "format") or sparse.issparse(getattr(matrix, "_meta", None))):
-        dataset, start = file.create_dataset(key, matrix.shape, matrix.dtype), 0
-        _mark(dataset, "array", "0.2.0")
-        for block in blocks:
-            dataset[start : (start := start + len(block))] = block
-        return
-    group = file.create_group(key)
-    _mark(group, f"{layout}_matrix")
-    group.attrs["shape"] = matrix.shape
-    data, indices = (
-        group.create_dataset(name, (0,), kind, maxshape=(None,), chunks=(_CHUNK_ENTRIES,))
-        for name, kind in (("data", matrix.dtype), ("indices", np.int32))
-    )
-    ends = [np.zeros(1, np.int64)]
-    for block in blocks:
-        block, start = block.asformat(layout), len(data)
-        for dataset, values in ((data, block.data), (indices, block.indices)):
-            dataset.resize((start + block.nnz,))
-            dataset[start:] = values[: block.nnz]
-        ends.append(block.indptr[1:].astype(np.int64) + start)
-    group["indptr"] = np.concatenate(ends).astype(np.int32 if len(data) < 2**31 else np.int64)
-
-
-def _blocks(matrix: Any, layout: str, step: str) -> Iterator[Any]:
-    length, width = matrix.shape[::-1] if layout == "csc" else matrix.shape
-    if is_dask := hasattr(matrix, "dask"):
-        edges = np.cumsum([0, *matrix.chunks[0]]).tolist()
-    else:
-        size = max(2**23 // max(width, 1), 1) if layout == "csc" else block_rows(width)
-        edges = [*range(0, length, size), length]
-    for start, stop in track(pairwise(edges), step, len(edges) - 1):
-        block = matrix[:, start:stop] if layout == "csc" else matrix[start:stop]
-        yield block.compute(scheduler=cluster_client(block) or "synchronous") if is_dask else block
+    """Append one block of rows at a time, as CSR."""
+    n_rows, size = matrix.shape[0], block_rows(matrix.shape[1])
+    edges = np.cumsum([0, *matrix.chunks[0]]) if hasattr(matrix, "dask") else range(0, n_rows, size)
+    spans = list(pairwise(sorted({*map(int, edges), n_rows})))
+    parent, _, name = key.rpartition("/")
+    empty = sparse.csr_matrix((0, matrix.shape[1]), dtype=matrix.dtype)
+    layout = {"indptr_dtype": np.int64, "chunks": (_CHUNK_ENTRIES,)}
+    write_elem(file[parent or "/"], name, empty, dataset_kwargs=layout)
+    for start, stop in track(spans, f"Writing {key}", len(spans)):
+        block = matrix[start:stop]
+        if hasattr(block, "dask"):
+            block = block.compute(scheduler=cluster_client(block) or "synchronous")
+        sparse_dataset(file[key]).append(sparse.csr_matrix(block))
 
 
 # Lets a lazily read object's own `write_h5ad` and `to_memory` work. anndata has no public hook
@@ -153,4 +126,4 @@ with suppress(ImportError):
 
     @_REGISTRY.register_write(h5py.Group, LazyMatrix, IOSpec("csr_matrix", "0.1.0"))
     def _write_lazy(group: h5py.Group, key: str, matrix: LazyMatrix, **options: Any) -> None:
-        _stream(group, key, matrix)
+        write_elem(group, key, matrix.to_memory())

@@ -10,9 +10,11 @@ from uuid import uuid4
 
 import h5py
 import numpy as np
+from anndata import AnnData
 from anndata.abc import CSRDataset
 from scipy import sparse
 
+from zonate.arrays import Ints
 from zonate.counts.blocks import block_rows
 from zonate.errors import InputError
 from zonate.io.faults import blaming
@@ -77,7 +79,7 @@ class Part:
 
     source: Any
     rows: slice
-    genes: np.ndarray | None = None
+    genes: Ints | None = None
 
     @property
     def n_rows(self) -> int:
@@ -187,7 +189,40 @@ class LazyMatrix:
         return [(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
-def stack(matrices: Sequence[Any], genes: Sequence[np.ndarray]) -> LazyMatrix:
+class LazyAnnData(AnnData):
+    """AnnData whose own ways of loading and saving know a `LazyMatrix`, which anndata's do not."""
+
+    def to_memory(self, *, copy: bool = False) -> AnnData:
+        def load(matrix: Any) -> Any:
+            return matrix.to_memory() if isinstance(matrix, LazyMatrix) else matrix
+
+        own = super().to_memory(copy=copy)
+        names = ("obs", "var", "uns", "obsm", "varm", "obsp", "varp")
+        raw = own.raw and {"X": load(own.raw.X), "var": own.raw.var, "varm": dict(own.raw.varm)}
+        layers = {name: load(own.layers[name]) for name in own.layers if name is not None}
+        return AnnData(load(own.X), layers=layers, raw=raw, **{n: getattr(own, n) for n in names})
+
+    def copy(self, *args: Any, **options: Any) -> AnnData:
+        return loadable(super().copy(*args, **options))
+
+    def write_h5ad(self, *args: Any, **options: Any) -> None:
+        self.to_memory().write_h5ad(*args, **options)
+
+    def write_zarr(self, *args: Any, **options: Any) -> None:
+        self.to_memory().write_zarr(*args, **options)
+
+    write = write_h5ad
+
+
+def loadable(adata: AnnData) -> AnnData:
+    """The same object, as `LazyAnnData` if any of its matrices is lazy."""
+    matrices = adata.X, *adata.layers.values(), adata.raw and adata.raw.X
+    if any(isinstance(matrix, LazyMatrix) for matrix in matrices):
+        adata.__class__ = LazyAnnData
+    return adata
+
+
+def stack(matrices: Sequence[Any], genes: Sequence[Ints]) -> LazyMatrix:
     """The chosen columns of each matrix, one below the other, as float32. Reads nothing."""
     parts = []
     for matrix, columns in zip(matrices, genes, strict=True):

@@ -11,7 +11,7 @@ from anndata.utils import make_index_unique
 
 from zonate.errors import InputError
 from zonate.inputs.positions import stated_positions
-from zonate.io.spatialdata import object_centres, object_table, place_on_shapes
+from zonate.io.spatialdata import object_region, object_table, place_on_regions
 
 
 def from_object(data: Any) -> AnnData:
@@ -19,7 +19,7 @@ def from_object(data: Any) -> AnnData:
     if isinstance(data, AnnData):
         return _shallow_copy(data)
     adata = _shallow_copy(object_table(data))
-    return place_on_shapes(adata, partial(object_centres, data))
+    return place_on_regions(adata, partial(object_region, data))
 
 
 def tidy(adata: AnnData) -> AnnData:

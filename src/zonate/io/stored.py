@@ -1,18 +1,20 @@
 """Read `.h5ad` files, AnnData Zarr stores and the table of a SpatialData store."""
 
 import math
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anndata
 import h5py
+import pandas as pd
 from anndata import AnnData
 from anndata.io import read_elem
 
 from zonate.errors import InputError, Option, listing
 from zonate.io.lazy import LazyMatrix, Part, Stored, open_store, stamp
-from zonate.io.spatialdata import place_on_shapes, stored_centres, stored_table
+from zonate.io.spatialdata import place_on_regions, stored_region, stored_table
 from zonate.runtime.memory import require_memory
 
 _ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
@@ -48,7 +50,7 @@ def read_store(path: Path, *, lazy: bool) -> AnnData:
         remedy = "Read it with ", Option("lazy", True), ", which needs CSR or dense matrices."
         require_memory(sum(_n_bytes(root[key]) for key in loaded), f"Reading {path}", *remedy)
         if path.is_file() and "encoding-type" not in root.attrs:
-            return anndata.read_h5ad(path)  # only anndata knows the layouts before version 0.8
+            return _read_old_layout(path)
         matrices = {
             key: _leave(path, key, root[key]) if key in left else _load(root[key]) for key in keys
         }
@@ -60,7 +62,20 @@ def read_store(path: Path, *, lazy: bool) -> AnnData:
             fields["raw"] = {"X": matrices["raw/X"], **raw}
         layers = {key[7:]: matrices[key] for key in keys if key.startswith("layers/")}
         adata = AnnData(matrices.get("X"), layers=layers, **fields)
-    return place_on_shapes(adata, partial(stored_centres, path))
+    return place_on_regions(adata, partial(stored_region, path))
+
+
+def _read_old_layout(path: Path) -> AnnData:
+    """Only anndata knows the layouts before version 0.8, which SeuratDisk still writes."""
+    with warnings.catch_warnings(action="ignore"):
+        adata = anndata.read_h5ad(path)
+    # A table that does not list its columns is read with its row names as a column.
+    for table in (adata.obs, adata.var, *([adata.raw.var] if adata.raw else [])):
+        if "_index" in table:
+            names = table.pop("_index")
+            if table.index.equals(pd.RangeIndex(len(table)).astype(str)):
+                table.index = pd.Index(names.astype(str).to_numpy())
+    return adata
 
 
 def _matrix_keys(root: Any) -> list[str]:

@@ -1,11 +1,13 @@
 """The output folder. Results appear together once complete, and never cost an earlier one."""
 
 import json
+import os
+import shutil
 import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from zonate._version import __version__
 from zonate.errors import InputError, listing
@@ -56,11 +58,29 @@ class OutputFolder:
         # What an earlier run left would pass for part of this one.
         stale = [f for f in self.earlier if f.name not in names and f.resolve() not in self._inputs]
         with ignoring(signal.SIGINT, signal.SIGTERM):
-            for file in stale:
-                file.unlink()
-            for name in (*names, MANIFEST):
-                (self.drafts / name).replace(self.path / name)
+            self._swap([*(file.name for file in stale), *names, MANIFEST])
         return names
+
+    def _swap(self, names: list[str]) -> None:
+        """Replace or remove all these files or, if one is locked, none."""
+        # Not among the drafts, which are deleted even if putting these back fails.
+        aside = Path(mkdtemp(dir=self.path, prefix=".zonate-earlier-"))
+        moves = [(self.path / n, aside / n) for n in names if os.path.lexists(self.path / n)]
+        moves += [(self.drafts / n, self.path / n) for n in names if (self.drafts / n).exists()]
+        done = []
+        try:
+            for source, target in moves:
+                source.replace(target)
+                done.append((source, target))
+        except OSError as error:
+            for was, now in reversed(done):
+                now.rename(was)
+            aside.rmdir()
+            raise InputError(
+                f"{self.path / source.name} could not be replaced ({error.strerror}), so the "
+                "folder is as it was. Close any program that has it open, or choose another --out."
+            ) from error
+        shutil.rmtree(aside, ignore_errors=True)
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 """How much memory is left, so that a hopeless request is refused at the start."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from zonate.errors import InputError, Option
 
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def available_bytes() -> int:
@@ -17,9 +20,25 @@ def available_bytes() -> int:
     if psutil.LINUX:
         if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             room.append(cap - used.vms)
-        if _CGROUP_LIMIT.exists() and (text := _CGROUP_LIMIT.read_text().strip()).isdigit():
-            room.append(int(text) - used.rss)
+        room += [limit - used.rss for limit in _cgroup_limits()]
     return max(min(room), 0)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The limits of this process's control group and of each above it, in version 1 or 2."""
+    lines = _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        root, name = (
+            _CGROUPS / controllers,
+            "memory.limit_in_bytes" if controllers else "memory.max",
+        )
+        # A container sees its own group at the root, whatever the path says.
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # no such level, or "max"
+                yield int((root / group / name).read_text())
 
 
 def require_memory(n_bytes: float, job: str, *remedy: str | Option) -> None:
