@@ -105,7 +105,8 @@ def _located(text: str, sheet: Path) -> Path | None:
 
 
 def _faults(table: pd.DataFrame) -> list[str]:
-    faults, owners = [], {}
+    faults = []
+    owners: dict[Path, str] = {}
     repeated = table["sample"].duplicated()
     for row, repeats in zip(table.to_dict("records"), repeated, strict=True):
         name, path = row["sample"], row["path"]

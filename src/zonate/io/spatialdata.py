@@ -146,7 +146,7 @@ def place_on_regions(adata: AnnData, find: Callable[[str], Region | None]) -> An
     has_own = "spatial" in adata.obsm or axis_columns(adata.obs)
     stretches = np.array([np.linalg.svdvals(matrix[:2, :2]) for matrix in matrices])
     together = system is None or np.allclose(matrices, matrices[0])
-    if has_own and together and np.allclose(*stretches.T, rtol=0.01, atol=0):
+    if has_own and together and (stretches[:, 0] < 1.01 * stretches[:, 1]).all():
         return adata
     ids, positions = adata.obs[link["instance_key"]].to_numpy(), np.full((adata.n_obs, 3), np.nan)
     n_axes = 2
