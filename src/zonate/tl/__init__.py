@@ -10,6 +10,7 @@ from zonate.tl._domains import domains as domains
 from zonate.tl._edit import merge_domains as merge_domains
 from zonate.tl._edit import rename_domains as rename_domains
 from zonate.tl._edit import subdivide_domain as subdivide_domain
+from zonate.tl._for_scanpy import for_scanpy as for_scanpy
 from zonate.tl._gene_patterns import gene_patterns as gene_patterns
 from zonate.tl._markers import markers as markers
 from zonate.tl._name_domains import name_domains as name_domains
