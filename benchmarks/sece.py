@@ -9,15 +9,20 @@ import zonate as zn
 from benchmarks import harness
 from benchmarks.tissues import FAMILIES, OVARY, SEEDS
 
-# The paper's STARmap ARI, and its median over all 12 DLPFC slices with all their genes.
-PAPER = {"STARmap cortex": 0.65, "DLPFC": 0.58}
+# The paper's ARI, and the files for it. For DLPFC it is the median of 12 slices with all genes.
+PAPER = {
+    "STARmap cortex": ("0.65", ["starmap_cortex"]),
+    "DLPFC, median over slices": ("0.58", FAMILIES["DLPFC"]),
+    "Breast, counts of 17 regions": ("", ["visium_breast_counts"]),
+    "Breast, components of all 20": ("0.55-0.62", ["pcs/visium_breast"]),
+}
 
 # A new process, timed as the peer is: without imports and loading.
 _TIMED = """import json, sys, time, torch, zonate as zn
 from benchmarks import harness, sece
 adata, run = harness.load(sys.argv[1]), zn.tl.domains
 start = time.perf_counter()
-run(adata, n_domains=adata.obs["truth"].nunique(), method="sece")
+run(adata, n_domains=adata.obs["truth"].nunique(), method="sece", **json.loads(sys.argv[3]))
 record = {"seconds": time.perf_counter() - start, "ari": sece.score(adata)}
 record["params"] = adata.uns["domain"]["params"]
 harness.scratch(sys.argv[2]).write_text(json.dumps(record, default=str))"""
@@ -42,27 +47,54 @@ def accuracy():
         f"{name} ({len(names)})": slices.loc[names].mean() for name, names in FAMILIES.items()
     }
     groups[f"All slices ({len(slices)})"] = slices.mean()
-    groups["DLPFC, median"] = slices.loc[FAMILIES["DLPFC"]].median()
     table = pd.DataFrame(groups).T
-    table["Paper"] = ""
-    table.loc["STARmap cortex (1)", "Paper"] = str(PAPER["STARmap cortex"])
-    table.loc["DLPFC, median", "Paper"] = str(PAPER["DLPFC"])
     harness.show("SECE: mean ARI over three seeds", table.reset_index(names="Tissue (slices)"))
 
 
-def speed():
+def _seeds(tissue, seeds, **settings):
+    adata = harness.load(tissue)
+    settings["use_rep"] = "X_pca" if tissue.startswith("pcs/") else None
+    for seed in seeds:
+        zn.tl.domains(adata, adata.obs["truth"].nunique(), method="sece", rng=seed, **settings)
+        yield score(adata)
+
+
+def paper():
     rows = []
-    for tissue in ("dlpfc_151673", OVARY):
+    for name, (published, tissues) in PAPER.items():
+        rows.append({"Tissue": name, "Paper": published})
+        for epochs in (50, 200):
+            scores = [np.mean([*_seeds(t, SEEDS, attention_epochs=epochs)]) for t in tissues]
+            rows[-1][f"{epochs} attention epochs"] = float(np.median(scores))
+    harness.show("SECE: ARI beside the paper's, as the mean of three seeds", rows)
+
+
+def ovary():
+    scores = {f"Seed {seed}": ari for seed, ari in enumerate(_seeds(OVARY, range(5)))}
+    harness.show("SECE: ARI on the ovary", [{**scores, "Worst": min(scores.values())}])
+
+
+def speed():
+    """The peer always trains for 40 epochs, so the ovary is also run with as many."""
+    rows, peers = [], {}
+    for tissue, settings in [
+        ("dlpfc_151673", {}),
+        (OVARY, {}),
+        (OVARY, {"autoencoder_epochs": 40}),
+    ]:
         name = f"zonate_sece_{tissue}.json"
-        _, peak = harness.process("-c", _TIMED, tissue, name)
+        _, peak = harness.process("-c", _TIMED, tissue, name, json.dumps(settings))
         own = json.loads(harness.scratch(name).read_text())
-        peer = harness.peer("sece", tissue, *harness.array_flags(tissue))
+        if tissue not in peers:
+            peers[tissue] = harness.peer("sece", tissue, *harness.array_flags(tissue))
+        peer = peers[tissue]
         model = own["params"]["likelihood"], own["params"]["n_genes"]
         assert model == (peer["params"]["likelihood"], peer["params"]["hvg"])
         rows.append(
             {
                 "Tissue": tissue,
                 "Model": f"{model[0].upper()}, {model[1]:,} genes",
+                "Zonate epochs": own["params"]["autoencoder_epochs"],
                 "Zonate (s)": own["seconds"],
                 "sece (s)": peer["seconds"],
                 "Speed-up": peer["seconds"] / own["seconds"],
@@ -72,7 +104,7 @@ def speed():
                 "sece ARI": peer["ari"],
             }
         )
-    harness.show("SECE: time and peak memory at the same genes and epochs", rows)
+    harness.show("SECE: time and peak memory on the same genes", rows)
 
 
 def mixture():
@@ -100,4 +132,4 @@ def mixture():
     harness.show("Mixture: log-likelihood beside R's mclust (EEE)", rows)
 
 
-TABLES = [accuracy, speed, mixture]
+TABLES = [accuracy, paper, ovary, speed, mixture]

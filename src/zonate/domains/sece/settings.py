@@ -17,7 +17,7 @@ _LARGEST_ARRAY = 15_000  # spots in Visium's 11 mm area
 # Between the paper's NB tissues (77% zeros) and its ZINB tissues (97% or more).
 _SPARSE_ZEROS = 0.9
 # The paper's epochs, and the spots that they show of a full Visium slide. Larger tissue gets no
-# more steps than that, since its held-out counts are then predicted worse.
+# more steps than that, since further steps overfit sparse counts.
 _MOST_EPOCHS, _MOST_SPOTS_SHOWN = 40, 200_000
 
 _WHOLE = {
