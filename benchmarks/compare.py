@@ -56,9 +56,12 @@ def false_discoveries():
         pancreas.obs["patient"],
         pancreas.obs["cell_type"],
     )
+    synovium = cohort(SYNOVIUM)
+    found = zn.tl.domains(synovium, n_domains=8, library_key="donor", copy=True)
     studies = [
-        ("Synovium, by region", cohort(SYNOVIUM), 3, "differences", 10),
-        *(("Synovium and HER2 tumours", mixed, n, "differences", 40) for n in (3, 4, 5)),
+        ("Synovium, eight domains found", found, 3, "differences", 10),
+        ("Synovium, published regions", synovium, 3, "differences", 10),
+        *(("Synovium and HER2 tumours", mixed, n, "differences", 20) for n in (3, 4, 5)),
         *(("Pancreas, shares of cell types", pancreas, n, "abundance", 60) for n in (3, 4, 6)),
     ]
     rows = []
@@ -90,10 +93,10 @@ def thinned(adata, b, fold, random):
 
 def power():
     random, rows = np.random.default_rng(0), []
-    studies = {"Synovium, by region": cohort(SYNOVIUM), "Synovium, whole": cohort(SYNOVIUM, True)}
-    for (name, study), fold in [(study, fold) for study in studies.items() for fold in (3, 6)]:
+    study = cohort(SYNOVIUM)
+    for fold in (4, 6, 10):
         runs = {}
-        for i, (a, b) in enumerate(splits(SYNOVIUM, 3, 5)):
+        for i, (a, b) in enumerate(splits(SYNOVIUM, 3, 10)):
             adata, planted = thinned(study, b, fold, random)
             runs[scratch(f"voom_{i}")] = planted, compared(adata, a, b)["differences"]
             write_pseudobulk(zn.tl.pseudobulk(adata), scratch(f"voom_{i}"))
@@ -113,8 +116,8 @@ def power():
                 )
                 scores[-1][f"{method}: found"] = len(called & planted) / len(planted)
                 scores[-1][f"{method}: FDR"] = len(called - planted) / max(len(called), 1)
-        rows.append({"Patients": name, "Fold": fold, **pd.DataFrame(scores).mean()})
-    show("Planted changes, three patients against three", rows)
+        rows.append({"Fold": fold, **pd.DataFrame(scores).mean()})
+    show("Planted changes in one region of the synovium, three against three", rows)
 
 
 def pancreas():
@@ -133,6 +136,7 @@ def speed():
     row = {
         "tl.compare (s)": seconds(lambda: compared(adata, donors[:6], donors[6:])),
         "Tests": len(adata.uns["domain"]["differences"]),
+        "tl.markers (s)": seconds(lambda: zn.tl.markers(adata)),
         "tl.pseudobulk (s)": seconds(lambda: zn.tl.pseudobulk(adata), warm=False),
     }
     show("Twelve donors, 48,000 spots, 20,000 genes and ten domains", [row])

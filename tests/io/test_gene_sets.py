@@ -13,6 +13,7 @@ LONG = "White matter,MBP\nWhite matter,PLP1\nWhite matter,MOG\nL5,PCP4\n"
         ("a.gmt", "White matter\tmyelin, mostly\tMBP\tPLP1\tMOG\t\nL5\tna\tPCP4\n"),
         ("a.GMT", "White matter\tMBP\tPLP1\tMOG\r\n\r\nL5\t\tPCP4"),
         ("long.csv", "name,gene\n" + LONG),
+        ("two_headers.csv", "What,Which\nname,gene\n" + LONG.replace(" ", "\xa0", 1)),
         ("no_header.csv", LONG),
         (
             "title.csv",

@@ -84,7 +84,7 @@ def _rows(text: str) -> Rows:
 
 
 def _cell(text: str) -> str:
-    text = text.strip()
+    text = " ".join(text.split())
     return "" if text in ("NA", "na", "nan", "NaN", "N/A", "#N/A", "\x1a") else text
 
 
@@ -100,6 +100,8 @@ def _trimmed(rows: Rows, path: Path) -> Rows:
 
 
 def _table_pairs(rows: Rows, known: set[str], path: Path) -> Pairs:
+    if len(rows) > 2 and _column(rows[1], _GENE_HEADERS) is not None:
+        rows = rows[1:]  # the first row only groups the columns
     header, *body = rows
     columns = [list(column) for column in zip(*rows, strict=True)]
     gene = _column(header, _GENE_HEADERS)
@@ -110,9 +112,11 @@ def _table_pairs(rows: Rows, known: set[str], path: Path) -> Pairs:
         if name is None and others and marks <= {"", "0", "1", "x", "true", "false"}:
             cells = ((c[0], g, m) for c in others for g, m in zip(columns[gene], c, strict=True))
             return [(name, g) for name, g, mark in cells if mark.lower() in ("1", "x", "true")]
-        if name is None and len(others) != 1:
+        weights = all(re.fullmatch(r"-?\d+[.,]\d+", mark) for mark in marks)
+        if name is None and (len(others) != 1 or weights):
             raise InputError(
-                f"{path} has the columns {listing(header)}; call the one that names the lists 'name'."
+                f"{path} has the columns {listing(header)}; call the one that names the lists "
+                "'name'."
             )
         # Genes may run on past their header's column, and a name may stand once above its genes.
         wide = [gene, *(i for i in range(gene + 1, len(header)) if not header[i])]

@@ -134,7 +134,7 @@ def _members(
     if absent := [gene for gene in genes if gene not in found]:
         empty = [name for name, own in members.items() if not own]
         notify(
-            f"The data lacks {len(absent):,} of the {len(genes):,} listed genes: {listing(absent)}.",
+            f"The data lacks {len(absent):,} of the {len(genes):,} genes: {listing(absent)}.",
             f" That leaves none for {listing(empty)}." if empty else "",
         )
     return {name: np.array(own) for name, own in members.items() if own}
