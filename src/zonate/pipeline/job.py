@@ -15,6 +15,7 @@ from zonate.errors import InputError, notify
 from zonate.inputs.once import unchanging
 from zonate.inputs.positions import find_positions
 from zonate.inputs.slices import find_slices
+from zonate.io.naming import slice_names
 from zonate.model import DomainModel
 from zonate.pipeline.cluster import dask_client
 from zonate.pipeline.console import Display
@@ -34,6 +35,7 @@ class Job:
     stack: ExitStack
     adata: AnnData = field(default_factory=AnnData)
     fields: dict[str, Any] = field(default_factory=dict)  # layer, spatial_key and library_key
+    title: str | None = None  # of the report
     earlier: int = 0  # the serial of the last result that the input came with
 
     def take(self, adata: AnnData) -> None:
@@ -45,6 +47,7 @@ class Job:
         with self.display.step("Reading"):
             options |= {"lazy": "dask"} if cluster_client() else {}
             self.take(io.read(inputs if len(inputs) > 1 else inputs[0], **options))
+        self.title = _title(inputs)
         self.earlier = last_serial(read_ledger(self.adata))
         # Several inputs are joined with their positions and slices in the usual fields.
         kept = ("layer",) if len(inputs) > 1 else ("layer", "spatial_key", "library_key")
@@ -52,6 +55,7 @@ class Job:
         self.display.say(" and ".join(map(_counted, self.adata.shape, ("spot", "gene"))))
 
     def simulate(self, seed: int) -> None:
+        self.title = "A simulated tissue"
         with self.display.step("Simulating"):
             self.take(datasets.simulate(8000, 300, 7, rng=seed))
 
@@ -104,7 +108,8 @@ class Job:
             if domains:
                 with self.display.step("Report"):
                     write_picture(self.adata, drafts / "domains.png")
-                    report(self.adata, drafts / "report.html", layer=self.fields.get("layer"))
+                    layer = self.fields.get("layer")
+                    report(self.adata, drafts / "report.html", title=self.title, layer=layer)
         except Exception as error:
             # On a full disk, a whole earlier result is worth more than part of a new one.
             if isinstance(error, OSError) and self.folder.earlier:
@@ -116,6 +121,11 @@ class Job:
             ) from error
         names = self.folder.publish()
         self.display.say(f"Wrote to {self.folder.path}: {', '.join(names)}", "green")
+
+
+def _title(inputs: list[Path]) -> str:
+    names = slice_names(inputs)[:3]
+    return ", ".join(names) + f" and {len(inputs) - 3} more" * (len(inputs) > 3)
 
 
 def _counted(n: int, noun: str) -> str:

@@ -13,7 +13,6 @@ from anndata import AnnData
 from zonate.arrays import Floats
 from zonate.counts.normalise import depth_factors, log_normalise
 from zonate.drawing.canvas import Canvas
-from zonate.drawing.canvas import tissue_canvas as tissue_canvas
 from zonate.drawing.scales import Limit
 from zonate.drawing.style import TEXT, new_axes, shorten
 from zonate.errors import InputError, check_number, listing

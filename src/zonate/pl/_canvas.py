@@ -1,1 +1,0 @@
-from zonate.drawing.scales import quantise, value_range  # noqa: F401

@@ -1,1 +1,0 @@
-from zonate.drawing.scales import RAMP  # noqa: F401
