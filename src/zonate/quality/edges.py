@@ -98,7 +98,8 @@ def measure_change(shares: Float64, molecules: float, usual: Float64 | None = No
         return float(np.sqrt(max(min(parts[0] @ parts[2], parts[1] @ parts[3]), 0)))
 
     measured = np.maximum(inner, outer) * molecules >= _FEWEST_MOLECULES
-    ratios = (inner[measured] + 1e-9) / (outer[measured] + 1e-9)
-    ratios /= np.quantile(ratios, 0.7) if len(ratios) else 1
-    lost, gained = int((ratios < 1 / 4).sum()), int((ratios > 2).sum())
-    return Change(shared(changes), shared(left), lost, gained, len(ratios))
+    ratios = ((shares[0] + 0.02 * level) / (shares[1] + 0.02 * level + 1e-30))[:, measured]
+    _, low, high, _ = np.sort(ratios, axis=0)
+    kept = np.quantile(inner[measured] / (outer[measured] + 1e-30), 0.7) if measured.any() else 1
+    lost, gained = int((high < kept / 3).sum()), int((low > 2 * kept).sum())
+    return Change(shared(changes), shared(left), lost, gained, int(measured.sum()))

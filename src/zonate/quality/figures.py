@@ -32,7 +32,7 @@ class SpotFigures:
         return columns
 
     def by_group(self, groups: Ints, n_groups: int) -> dict[str, Float64]:
-        """Medians, without the spots of group -1. Controls are too rare for that, and are pooled."""
+        """Medians, without group -1. Controls are too rare for a median, and are pooled."""
         members = (slice_rows(groups + 1)[1:] + [np.zeros(0, int)] * n_groups)[:n_groups]
         table = {
             name: np.array([_median(values[rows]) for rows in members])

@@ -30,7 +30,7 @@ class Finding:
     message: str
 
 
-def depth_floor(platform: str | None, n_genes: int) -> int:
+def _depth_floor(platform: str | None, n_genes: int) -> int:
     """A sequenced slice with few genes has been cut down, and its totals with it."""
     if platform in _PANEL_FLOORS:
         return _PANEL_FLOORS[platform]
@@ -50,10 +50,12 @@ def slice_findings(
     depth: Float64,
     mitochondrial: Float64,
     background: Float64,
-    floor: int,
+    n_genes: int,
     platform: str | None,
+    counted: bool,
 ) -> Iterator[Finding]:
     """From each slice's median counts and mitochondrial percentage, and its share of background."""
+    floor = _depth_floor(platform, n_genes) if counted else 0
     for i, name in enumerate(names):
         subject = f"Slice {name!r}" if len(names) > 1 else "The tissue"
         median = f"{subject} has a median of {depth[i]:,.0f} counts a spot"
@@ -72,7 +74,8 @@ def slice_findings(
                 "coarse domains and few markers; check the run, or use larger bins if you can.",
             )
         share, usual = mitochondrial[i], _fellows(mitochondrial, i)
-        if share > _MOST_MITOCHONDRIAL or (share > _NOTABLE_MITOCHONDRIAL and share > 2.5 * usual):
+        high = share > _MOST_MITOCHONDRIAL and n_genes >= _TRANSCRIPTOME_GENES
+        if high or (share > _NOTABLE_MITOCHONDRIAL and share > 3 * usual):
             yield Finding(
                 name,
                 "mitochondrial",

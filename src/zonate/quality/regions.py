@@ -7,7 +7,13 @@ from typing import Literal
 import numpy as np
 
 from zonate.arrays import Bools, Float64, Ints
-from zonate.quality.candidates import MakeUp, local_changes, stand_out, unexplained_depth
+from zonate.quality.candidates import (
+    MakeUp,
+    local_changes,
+    stand_out,
+    trace_outline,
+    unexplained_depth,
+)
 from zonate.quality.edges import Edge, agreed, find_edge, measure_change
 from zonate.quality.tiles import Tiles
 from zonate.spatial.neighbors import slice_rows
@@ -15,15 +21,19 @@ from zonate.spatial.neighbors import slice_rows
 Shape = Literal["field", "stripe", "patch"]
 
 _DEPTH_LEVELS = -0.3, -0.5, -0.8, -1.3, 0.35, 0.7
+_PATCHES, _MAKE_UP_PATCHES = 6, 2  # the most that are followed up, for each level of a map
 _RATE_LEVELS = 0.4, 0.9
 # A patch is the best of many that were tried, so it needs more evidence than a field.
-_LEAST_Z = {"field": 7.0, "stripe": 11.0, "patch": 14.0}
-_LEAST_STEP = {"field": np.log(1.6), "stripe": np.log(1.6), "patch": np.log(1.8)}
+_LEAST_Z = {"field": 7.0, "stripe": 10.5, "patch": 14.0}
+_LEAST_STEP = {"field": np.log(1.6), "stripe": np.log(1.6), "patch": np.log(2)}
 _LEAST_SHARE, _MOST_SHARE = 0.02, 0.6  # of a slice's spots
-_STRAIGHT = 0.9  # the share of its bounding box that a rectangle fills
+_PROMISING_STEP, _PROMISING_CHANGE = 0.4, 0.17
+_STRAIGHT = 0.9  # the share of its band that a stripe fills
 _BIOLOGICAL_CHANGE = 0.3
-_LEAST_CHANGE, _LEAST_UNEXPLAINED = 0.2, 0.85
-_FEWEST_GENES, _FEWEST_RIM_TILES = 16, 14
+_LEAST_CHANGE = {"field": 0.3, "stripe": 0.26, "patch": 0.3}
+_LEAST_UNEXPLAINED = {"field": 0.8, "stripe": 0.85, "patch": 0.88}
+_LOST_SHARE, _GAINED_SHARE = 0.15, 0.025  # of the genes
+_FEWEST_GENES, _FEWEST_RIM_TILES = 20, 11
 _USUAL_AXES = 12
 _LONE_FIELD_STEP, _LONE_FIELD_SPOTS = np.log(2.5), 50
 
@@ -59,6 +69,7 @@ def find_regions(tiles: Tiles, fields: Ints | None, rates: Mapping[str, Float64]
 class _Search:
     def __init__(self, tiles: Tiles, rates: Mapping[str, Float64]) -> None:
         self.tiles, self.make_up = tiles, MakeUp.of(tiles)
+        self.n_spots = tiles.sizes.sum()
         self.maps = {"depth": unexplained_depth(tiles, self.make_up)}
         for name, molecules in rates.items():
             # One more molecule, at the usual rate, steadies the tiles that have few.
@@ -76,22 +87,56 @@ class _Search:
             for fault in (*self.maps, "make-up"):
                 yield "field", fault, members
         maps = [
-            (name, values, tiles.smooth(values, tiles.sizes), levels)
+            (name, values, tiles.smoothing @ values, levels)
             for name, values in self.maps.items()
             for levels in [_DEPTH_LEVELS if name == "depth" else _RATE_LEVELS]
         ]
         for values in local_changes(self.make_up):
             maps.append(("make-up", values, values, (0.45 * np.quantile(values, 0.985) + 1e-9,)))
         for fault, values, smoothed, levels in maps:
-            for members in stand_out(tiles, values, smoothed, levels):
-                if _LEAST_SHARE <= tiles.sizes[members].sum() / tiles.sizes.sum() <= _MOST_SHARE:
-                    yield self._shape(members), fault, members
+            most = _MAKE_UP_PATCHES if fault == "make-up" else _PATCHES
+            for members in stand_out(tiles, values, smoothed, levels, most):
+                if self._sized(members) and self._promising(fault, members):
+                    yield from self._outlines(fault, members)
+
+    def _sized(self, members: Ints) -> bool:
+        return bool(_LEAST_SHARE <= self.tiles.sizes[members].sum() / self.n_spots <= _MOST_SHARE)
+
+    def _promising(self, fault: str, members: Ints) -> bool:
+        """A quick look across a rough outline, which spares tracing most of them."""
+        inside = np.zeros(len(self.tiles.sizes), bool)
+        inside[members] = True
+        # Pairs a little way back from the edge, which is not yet known exactly.
+        near = self.tiles.near[members, -4:]
+        rows, columns = np.nonzero(~inside[near])
+        inner, outer = members[rows], near[rows, columns]
+        if len(rows) < _FEWEST_RIM_TILES:
+            return False
+        if fault != "make-up":
+            values = self.maps[fault]
+            return bool(abs((values[inner] - values[outer]).mean()) > _PROMISING_STEP)
+        sides = (np.bincount(side, minlength=len(inside)) for side in (inner, outer))
+        change = np.subtract(*sides) @ self.make_up.logs / len(rows)
+        weights = self.make_up.gene_weights**2 / (self.make_up.gene_weights**2).sum()
+        return bool(weights @ (change - weights @ change) ** 2 > _PROMISING_CHANGE**2)
+
+    def _outlines(self, fault: str, rough: Ints) -> Iterator[tuple[Shape, str, Ints]]:
+        seen = self.maps.get(fault)
+        if fault == "depth":
+            seen = (self.maps[fault] + self.tiles.log_depth) / 2
+        values = self.make_up.likeness if seen is None else lambda _: seen
+        traced = trace_outline(self.tiles, rough, values)
+        if self._sized(traced):
+            yield self._shape(traced), fault, traced
+        # Tracing may wear a thin stripe away.
+        if self._shape(rough) == "stripe":
+            yield "stripe", fault, rough
 
     def _shape(self, members: Ints) -> Shape:
         """A stripe runs along an axis, right across the tissue."""
         for axis in self.tiles.centres.T:
-            low, high = np.quantile(axis[members], [0.05, 0.95])
-            between = (axis >= low) & (axis <= high)
+            # The middle nine tenths of an even stripe.
+            between = np.abs(axis - axis[members].mean()) <= 1.55 * axis[members].std()
             if between[members].sum() >= _STRAIGHT * between.sum():
                 return "stripe"
         return "patch"
@@ -109,7 +154,9 @@ class _Search:
         else:
             seen, step = edge.steps(self.maps[fault]), max(step, 0)
         z = abs(step) * np.sqrt(edge.length) / self.noise[fault]
-        if abs(step) < _LEAST_STEP[shape] or z < _LEAST_Z[shape]:
+        # Dense tissue is deep, so only a straight edge makes that a fault.
+        dense = (shape, fault) == ("patch", "depth") and step > 0
+        if dense or abs(step) < _LEAST_STEP[shape] or z < _LEAST_Z[shape]:
             return None
         # Where the genes change with the depth, it is another kind of tissue.
         if fault == "depth" and measure_change(*edge.shares(self.tiles)).size > _BIOLOGICAL_CHANGE:
@@ -134,15 +181,16 @@ class _Search:
             return None
         shares, make_up = edge.shares(self.tiles), self.make_up
         change = measure_change(*shares)
-        if change.n_measured < _FEWEST_GENES or change.size < _LEAST_CHANGE:
+        if change.n_measured < _FEWEST_GENES or change.size < _LEAST_CHANGE[shape]:
             return None
-        gains = change.n_gained > 0.04 * change.n_measured
-        if gains and (shape == "patch" or change.size < _BIOLOGICAL_CHANGE):
+        lost = change.n_lost >= max(_LOST_SHARE * change.n_measured, 8 * change.n_gained)
+        # A gain of genes is believed to be a fault only within a long and straight edge.
+        straight = shape != "patch" and edge.length >= 2 * _FEWEST_RIM_TILES
+        if not (lost or straight) and change.n_gained > _GAINED_SHARE * change.n_measured:
             return None
-        if gains or change.n_lost < max(0.15 * change.n_measured, 10 * change.n_gained):
-            n_axes = min(_USUAL_AXES, len(make_up.gene_weights) // 4)
-            axes = make_up.axes(make_up.logs, n_axes, self.tiles.near[members, :6].ravel())
-            left = measure_change(*shares, axes / make_up.gene_weights[:, None]).unexplained
-            if left < _LEAST_UNEXPLAINED * change.size:
-                return None
-        return Region(shape, "make-up", members, change.size, change.size * np.sqrt(edge.length))
+        n_axes = min(_USUAL_AXES, len(make_up.gene_weights) // 4)
+        axes = make_up.axes(make_up.logs, n_axes, self.tiles.near[members, :12].ravel())
+        left = measure_change(*shares, axes / make_up.gene_weights[:, None]).unexplained
+        if left < _LEAST_UNEXPLAINED["field" if lost else shape] * change.size:
+            return None
+        return Region(shape, "make-up", members, change.size, change.size * edge.length**0.5)

@@ -1,6 +1,7 @@
 """A slice as a few thousand tiles, so that looking for faults costs little at any size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -23,17 +24,31 @@ class Tiles:
     near: Ints  # each tile's nearest others; one that is across a gap is replaced by the tile
     step: float  # the usual distance between tiles
 
-    @property
+    @cached_property
     def log_depth(self) -> Float64:
         return np.log((self.totals + 0.5) / self.sizes)
 
-    def smooth(self, values: Float64, weights: Float64 | Ints) -> Float64:
-        """The weighted mean over each tile and its six nearest. `values` is tiles x anything."""
-        members = np.c_[np.arange(len(self.near)), self.near[:, :6]]
+    @cached_property
+    def smoothing(self) -> sparse.csr_matrix:
+        return self.averaging(self.sizes, 6)
+
+    @cached_property
+    def wide_smoothing(self) -> sparse.csr_matrix:
+        return self.averaging(self.sizes, NEIGHBORS)
+
+    @cached_property
+    def lines(self) -> list[Ints]:
+        """Each tile's column and its row, counted from 0 over those that are occupied."""
+        steps = np.floor((self.centres - self.centres.min(axis=0)) / self.step + 0.01).T
+        return [np.unique(axis, return_inverse=True)[1] for axis in steps]
+
+    def averaging(self, weights: Float64 | Ints, n_nearest: int) -> sparse.csr_matrix:
+        """The matrix that takes the weighted mean over each tile and its nearest."""
+        members = np.c_[np.arange(len(self.near)), self.near[:, :n_nearest]]
         shares = weights[members] + 1e-9
         shares /= shares.sum(axis=1, keepdims=True)
         starts = np.arange(len(members) + 1) * members.shape[1]
-        return sparse.csr_matrix((shares.ravel(), members.ravel(), starts)) @ values
+        return sparse.csr_matrix((shares.ravel(), members.ravel(), starts))
 
 
 def assign_tiles(points: Float64, fields: Ints | None) -> Ints:
@@ -43,7 +58,7 @@ def assign_tiles(points: Float64, fields: Ints | None) -> Ints:
     points = points - points.min(axis=0)
     if n <= wanted or not points.any():
         return np.arange(n) % wanted
-    sample = points[np.random.default_rng(0).permutation(n)[:_SIZING_SPOTS]]
+    sample = points[np.random.default_rng(0).choice(n, min(n, _SIZING_SPOTS), replace=False)]
     side = points.max() / np.sqrt(wanted)
     # Tissue seldom fills its bounding box, so correct the side by the number of tiles occupied.
     for _ in range(3):
@@ -64,7 +79,7 @@ def build_tiles(points: Float64, tile: Ints, totals: Float64, counts: Float32) -
     gaps, near = KDTree(centres).query(centres, NEIGHBORS + 1)
     usual = np.median(gaps, axis=0)
     near = np.where(gaps <= 1.5 * usual[-1], near, np.arange(len(sizes))[:, None])
-    return Tiles(centres, sizes, np.bincount(tile, totals), counts, near[:, 1:], usual[4])
+    return Tiles(centres, sizes, np.bincount(tile, totals), counts, near[:, 1:], usual[2] + 1e-30)
 
 
 def pool_counts(counts: Counts, groupings: list[Ints], n_groups: list[int]) -> list[Float32]:

@@ -1,5 +1,6 @@
 """Quality control: figures for each spot, slice and domain, and findings."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
 from zonate.quality.checks import Groups, domain_findings, find_faults
 from zonate.quality.figures import SpotFigures, pooled, sum_genes
-from zonate.quality.findings import depth_floor, filter_findings, slice_findings
+from zonate.quality.findings import filter_findings, slice_findings
 from zonate.results.labels import find_labels, fit_record, recorded_option
 from zonate.results.ledger import write_result
 from zonate.tissue import Tissue
 
 # MT-CO1, mt-Co1, the fly's mt:CoI, R's MT.CO1, and any of them after a genome's name.
-_MITOCHONDRIAL = r"(?i)(?:^|_)mt[-:._][a-z]"
+_MITOCHONDRIAL = re.compile(r"(?i)(?:^|_)mt[-:._][a-z]")
 _SYMBOL_COLUMNS = ("gene_symbols", "gene_symbol", "symbol", "gene_name", "feature_name")
 _FIGURES = ("total_counts", "n_genes_by_counts", "pct_counts_mt")
 
@@ -92,15 +93,15 @@ def qc(
         obs |= spots.columns
     # Where all totals are equal, as after normalising, they are no depth.
     if spots is not None and np.ptp(totals := spots.totals[included]) > 1e-3 * totals.max():
-        platform = _platform(adata)
         background = np.zeros(adata.n_obs) if spots.background is None else spots.background
         findings += slice_findings(
             slices.names,
             tables["slices"]["total_counts"].to_numpy(),
             tables["slices"]["pct_counts_mt"].to_numpy(),
             pooled(background, spots.totals, slices.codes, n_slices),
-            depth_floor(platform, adata.n_vars) if tissue.kind == "counts" else 0,
-            platform,
+            adata.n_vars,
+            _platform(adata),
+            counted=tissue.kind == "counts",
         )
         codes = domains.codes if domains else np.full(adata.n_obs, -1, np.int8)
         faults = find_faults(tissue, spots, slices.codes, fields, codes)
@@ -173,7 +174,8 @@ def _mitochondrial_genes(adata: AnnData) -> Bools:
         return adata.var["mt"].to_numpy()
     symbols = [adata.var[name] for name in adata.var if str(name).lower() in _SYMBOL_COLUMNS]
     names = [adata.var_names, *symbols]
-    return np.any([each.astype(str).str.contains(_MITOCHONDRIAL, na=False) for each in names], 0)
+    found = [[bool(_MITOCHONDRIAL.search(str(name))) for name in each.tolist()] for each in names]
+    return np.any(found, axis=0)
 
 
 def _platform(adata: AnnData) -> str | None:

@@ -45,7 +45,7 @@ def som_nodes(
     - `X`: the node-level expression, before SOMDE normalises it.
     - `obsm["spatial"]`: the nodes' positions.
     - `obs["n_spots"]`, and with several slices `obs[library_key]`.
-    - `uns["spot_node"]`: for each spot of `adata`, the row number of its node.
+    - `uns["spot_node"]`: for each spot of `adata`, the row number of its node, or -1.
     - `uns["som_nodes"]`: the settings and the version.
     """
     settings = SomdeSettings(spots_per_node, gamma)
@@ -60,11 +60,12 @@ def som_nodes(
         Option("spots_per_node", bare=True),
         ", or select fewer genes.",
     )
-    members = slice_rows(tissue.slices)
+    included = np.flatnonzero(tissue.summary.included)
+    members = [included[own] for own in slice_rows(tissue.slices[included]) if len(own)]
     maps = [fit_map(tissue.positions[rows], spots_per_node) for rows in members]
     n_nodes = [len(nodes.positions) for nodes in maps]
     values = np.zeros((sum(n_nodes), adata.n_vars), np.float32)
-    spot_node = np.empty(adata.n_obs, np.int32)
+    spot_node = np.full(adata.n_obs, -1, np.int32)
     for rows, nodes, first in zip(members, maps, np.cumsum([0, *n_nodes[:-1]]), strict=True):
         spot_node[rows] = first + nodes.spot_node
         expression = NodeExpression(
@@ -73,10 +74,11 @@ def som_nodes(
         for genes, panel in expression.map(np.asarray, "Pooling spots"):
             values[first : first + len(panel), genes] = panel
     obs = pd.DataFrame(
-        {"n_spots": np.bincount(spot_node)}, "node" + pd.RangeIndex(len(values)).astype(str)
+        {"n_spots": np.bincount(spot_node[included])},
+        "node" + pd.RangeIndex(len(values)).astype(str),
     )
     if origin.library_key:
-        codes = np.repeat(np.arange(len(maps)), n_nodes)
+        codes = np.repeat([tissue.slices[rows[0]] for rows in members], n_nodes)
         obs[origin.library_key] = pd.Categorical.from_codes(codes, tissue.slice_names)
     return AnnData(
         values,
