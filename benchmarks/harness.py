@@ -16,10 +16,11 @@ DATA = SHARED / "data"
 RESULTS = Path(__file__).resolve().parent / "results"
 PEERS = Path(os.environ.get("ZONATE_PEERS", ".venv-peers")).resolve()
 
-# Runs a peer's script several times in one process, so that the last run is warm.
-_REPEAT = """import runpy, sys, os
-times = int(sys.argv[1]); sys.argv = sys.argv[2:]; sys.path.insert(0, os.path.dirname(sys.argv[0]))
-for _ in range(times): runpy.run_path(sys.argv[0], run_name="__main__")"""
+# Runs a peer's script several times in one process: its imports take longer than most runs.
+_REPEAT = """import json, runpy, sys, os
+script = sys.argv[1]; sys.path.insert(0, os.path.dirname(script))
+for arguments in json.loads(sys.argv[2]):
+    sys.argv = [script, *arguments]; runpy.run_path(script, run_name="__main__")"""
 
 
 def tissue_path(name):
@@ -42,30 +43,55 @@ def peer(name, tissue, *options, seed=0, warm=False, reuse=False, limit=None):
     output files). `reuse` accepts an earlier run's record: use it for scores, never for times.
     A run that takes `limit` seconds, beyond half a minute for its imports, gives None.
     """
-    path = tissue_path(tissue)
-    own = Path(__file__).resolve().parent / "peers" / f"run_{name}.py"
-    script = own if own.exists() else SHARED / "peers" / own.name
-    prefix = scratch("_".join([name, path.stem, *map(str, options), str(seed)]))
-    record = Path(f"{prefix}.json")
+    arguments = _arguments(name, tissue, options, seed)
+    record = Path(f"{arguments[1]}.json")
     if not (reuse and record.exists()):
-        python = PEERS / ("old" if name in ("somde", "spatialde") else "main") / "bin" / "python"
-        command = [python, "-B", "-c", _REPEAT, 1 + warm, script, path, prefix, "--seed", seed]
-        environment = {**os.environ, "PYTHONPATH": str(SHARED / "peers")}
-        with Path(f"{prefix}.log").open("w") as log:
-            arguments = [str(word) for word in (*command, *options)]
-            streams = {"stdout": log, "stderr": log, "env": environment, "cwd": RESULTS}
-            try:
-                subprocess.run(arguments, check=True, timeout=limit and limit + 30, **streams)
-            except subprocess.TimeoutExpired:
-                return None
+        try:
+            _run_peer(name, [arguments] * (1 + warm), limit and limit + 30)
+        except subprocess.TimeoutExpired:
+            return None
     result = json.loads(record.read_text())
     stages = [s["wall"] for stage, s in result["stages"].items() if stage not in ("import", "load")]
-    return {**result, "seconds": sum(stages), "prefix": str(prefix)}
+    return {**result, "seconds": sum(stages), "prefix": arguments[1]}
+
+
+def peer_aris(name, tissues):
+    """A peer's ARI on each tissue, at seed 0. Scores from earlier runs are kept."""
+    runs = [_arguments(name, tissue, array_flags(tissue), 0) for tissue in tissues]
+    if missing := [run for run in runs if not Path(f"{run[1]}.json").exists()]:
+        _run_peer(name, missing)
+    return [json.loads(Path(f"{run[1]}.json").read_text())["ari"] for run in runs]
+
+
+def _arguments(name, tissue, options, seed):
+    path = tissue_path(tissue)
+    prefix = scratch("_".join([name, path.stem, *map(str, options), str(seed)]))
+    return [str(word) for word in (path, prefix, "--seed", seed, *options)]
+
+
+def _run_peer(name, runs, timeout=None):
+    own = Path(__file__).resolve().parent / "peers" / f"run_{name}.py"
+    script = own if own.exists() else SHARED / "peers" / own.name
+    python = PEERS / ("old" if name in ("somde", "spatialde") else "main") / "bin" / "python"
+    environment = {**os.environ, "PYTHONPATH": str(SHARED / "peers")}
+    with Path(f"{runs[0][1]}.log").open("w") as log:
+        streams = {"stdout": log, "stderr": log, "env": environment, "cwd": RESULTS}
+        command = [python, "-B", "-c", _REPEAT, script, json.dumps(runs)]
+        subprocess.run(command, check=True, timeout=timeout, **streams)
+
+
+def stored(name, make):
+    """The path of a derived tissue, which `make()` gives the first time."""
+    path = scratch(f"{name}.h5ad")
+    if not path.exists():
+        make().write_h5ad(path)
+    return path
 
 
 def array_flags(tissue):
     """The option that the peers' runners want for Visium and ST arrays."""
-    return ("--visium",) if tissue.startswith(("dlpfc", "her2st", "mob", "visium")) else ()
+    arrays = "dlpfc", "her2st", "mob", "visium", "pdac", "synovium", "liver", "lymph"
+    return ("--visium",) if tissue_path(tissue).name.startswith(arrays) else ()
 
 
 def seconds(func, *, repeats=1, warm=True):
