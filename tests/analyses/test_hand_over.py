@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import zonate as zn
-from zonate.reporting import write_tables
+from zonate.reporting.tables import write_tables
 
 PAGE = Path(__file__).parents[2] / "docs" / "hand-over.md"
 

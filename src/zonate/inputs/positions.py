@@ -14,13 +14,6 @@ from zonate.inputs.axes import axis_columns, is_whole_slide
 from zonate.inputs.once import once
 from zonate.inputs.stacking import is_focal_plane, is_volume
 
-AXIS_COLUMNS = (
-    ("x", "y"),
-    ("x_centroid", "y_centroid"),
-    ("center_x", "center_y"),
-    ("xcoord", "ycoord"),
-    ("imagecol", "imagerow"),
-)
 # Where squidpy and spatialdata-io put CosMx positions on the whole slide.
 _WHOLE_SLIDE_KEYS = ("spatial_fov", "global")
 _FIELD = r"(fov|field|field.?of.?view|tile).?(id|name|label|index|number|num|no)?s?"
