@@ -50,9 +50,9 @@ class Design:
 
     def _model(self, samples: Ints, paired: bool) -> Model:
         groups = np.unique(self.groups[samples])[1:]
-        effects = np.float64(self.groups[samples, None] == groups)
+        effects = (self.groups[samples, None] == groups).astype(np.float64)
         donors = self.donors[samples] * paired
-        base = np.float64(donors[:, None] == np.unique(donors))
+        base = (donors[:, None] == np.unique(donors)).astype(np.float64)
         covariates = {name: values[samples] for name, values in self.covariates.items()}
         nuisance = _basis(base, *covariates.values())
         matrix = np.column_stack([nuisance, effects])

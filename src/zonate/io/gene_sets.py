@@ -110,8 +110,8 @@ def _table_pairs(rows: Rows, known: set[str], path: Path) -> Pairs:
         others = [column for i, column in enumerate(columns) if i != gene]
         marks = {cell.lower() for column in others for cell in column[1:]}
         if name is None and others and marks <= {"", "0", "1", "x", "true", "false"}:
-            cells = ((c[0], g, m) for c in others for g, m in zip(columns[gene], c, strict=True))
-            return [(name, g) for name, g, mark in cells if mark.lower() in ("1", "x", "true")]
+            grid = ((c[0], g, m) for c in others for g, m in zip(columns[gene], c, strict=True))
+            return [(name, g) for name, g, mark in grid if mark.lower() in ("1", "x", "true")]
         weights = all(re.fullmatch(r"-?\d+[.,]\d+", mark) for mark in marks)
         if name is None and (len(others) != 1 or weights):
             raise InputError(

@@ -33,10 +33,19 @@ def domain_sums(
     normalise: bool = False,
 ) -> tuple[Float64, Ints]:
     """Sums as samples x domains x genes, and the spots in each. Either code may be -1."""
-    groups = np.where((samples >= 0) & (domains >= 0), samples * shape[1] + domains, -1)
+    groups = _pairs(samples, domains, shape)
     sums = group_sums(counts, summary, groups, shape[0] * shape[1], normalise=normalise)
-    n_spots = np.bincount(groups[groups >= 0], minlength=len(sums))
-    return sums.reshape(*shape, -1), n_spots.reshape(shape)
+    return sums.reshape(*shape, -1), spot_table(samples, domains, shape)
+
+
+def spot_table(samples: Ints, domains: Ints, shape: tuple[int, int]) -> Ints:
+    """The number of spots in each sample and domain."""
+    groups = _pairs(samples, domains, shape)
+    return np.bincount(groups[groups >= 0], minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _pairs(samples: Ints, domains: Ints, shape: tuple[int, int]) -> Ints:
+    return np.where((samples >= 0) & (domains >= 0), samples * shape[1] + domains, -1)
 
 
 def _block_sums(

@@ -16,6 +16,7 @@ from zonate.arrays import Bools, Float32, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors, log_normalise, typical_total
 from zonate.counts.summary import Kind, Summary
+from zonate.markers.group_sums import spot_table
 from zonate.numerics.jit import kernel
 from zonate.runtime.memory import require_memory
 
@@ -55,6 +56,7 @@ def rank_sums(
     Spots labelled -1 are skipped.
     """
     n_values = np.bincount(slices, summary.spot_genes * (labels >= 0))
+    labels, slices = labels.astype(np.int32), slices.astype(np.int32)
     factors = depth_factors(summary.spot_totals)
     most_slices = _MOST_TALLIES // (counts.shape[1] * len(in_reference))
     first = 0
@@ -62,7 +64,7 @@ def rank_sums(
         n_fitting = np.searchsorted(n_values[first:].cumsum(), MOST_KEYS, side="right")
         stop = first + max(min(int(n_fitting), most_slices), 1)
         rows = np.flatnonzero((slices >= first) & (slices < stop))
-        per_row = factors[rows], labels[rows].astype(np.int32), np.int32(slices[rows] - first)
+        per_row = factors[rows], labels[rows], slices[rows] - first
         if len(rows):
             n_keys = int(n_values[first:stop].sum())
             yield _tally(counts.select(rows), summary, per_row, in_reference, n_keys)
@@ -84,7 +86,7 @@ def _tally(
     size = n_values if exact else n_tallies * scale.n_levels
     require_memory(16 * size + 300 * n_tallies, "Finding markers", "Use fewer domains or genes.")
     totals, filled = np.zeros(shape), 0
-    store = np.zeros(size, np.int64 if exact else np.int32)
+    store: Ints = np.zeros(size, "i8" if exact else "i4")
     for keys, block_totals in counts.map(
         _block_keys, summary.kind, shape, scale, per_row=per_row, step="Finding markers"
     ):
@@ -104,8 +106,7 @@ def _tally(
     # The scan sees each slice's copy of a gene as a gene of its own.
     tallies = np.zeros((4, shape[0] * shape[1], shape[2]))
     _scan(keys, repeats, in_reference, scale.first_positive, scale.n_levels, tallies)
-    n_spots = np.zeros((shape[0], 1, shape[2]))
-    np.add.at(n_spots, (slices, 0, labels), np.float64(labels >= 0))
+    n_spots = spot_table(slices, labels, (shape[0], shape[2]))[:, None].astype(np.float64)
     return RankSums(n_spots, totals, *tallies.reshape(4, *shape))
 
 

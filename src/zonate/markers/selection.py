@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from zonate.arrays import Bools, Floats, Ints
+from zonate.arrays import Bools, Float64, Floats, Ints
 
 FDR = 0.05
 # The test's normal approximation flatters a gene that is seen in two or three spots.
@@ -17,7 +17,7 @@ _LEAST_LOG2_FOLD = 0.5
 _CLEAR_AUC = 0.65
 
 
-def margins(levels: Floats, in_reference: Bools, sizes: Ints) -> Floats:
+def margins(levels: Float64, in_reference: Bools, sizes: Ints) -> Float64:
     """How far each domain's level lies above the highest other in the reference. Genes x domains.
 
     A domain of a few spots is highest in many genes by chance, so it is the last choice of rival.

@@ -6,7 +6,7 @@ from scipy import special
 from zonate.arrays import Bools, Float64, Floats, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
-from zonate.markers.group_sums import group_sums
+from zonate.markers.group_sums import group_sums, spot_table
 from zonate.markers.selection import FDR, margins, marker_ranks
 from zonate.markers.wilcoxon import wilcoxon
 
@@ -29,9 +29,8 @@ def marker_statistics(
     A domain that fills its slices is ranked on the pooled spots, and gets no p-values. Its
     markers are the genes that are significant with each slice as one observation.
     """
-    spots = np.zeros((slices.max() + 1, len(in_reference)))
-    np.add.at(spots, (slices, labels), np.float64(labels >= 0))
-    sizes = spots.sum(axis=0).astype(np.int64)
+    spots = spot_table(slices, labels, (int(slices.max()) + 1, len(in_reference)))
+    sizes = spots.sum(axis=0)
     apart = _fills_its_slices(spots, in_reference)
     strata = slices * (~apart & (sizes > 0)).any()
     columns = wilcoxon(counts, summary, labels, strata, in_reference, tie_correct)
@@ -58,8 +57,8 @@ def benjamini_hochberg(pvalues: Float64) -> Float64:
     return false_discovery_control(pvalues, axis=0).reshape(pvalues.shape)
 
 
-def _fills_its_slices(spots: Float64, in_reference: Bools) -> Bools:
-    def overlap(n: Float64) -> Float64:
+def _fills_its_slices(spots: Ints, in_reference: Bools) -> Bools:
+    def overlap(n: Ints) -> Float64:
         m = (n @ in_reference)[:, None] - n * in_reference
         return (n * m / np.maximum(n + m, 1)).sum(axis=0)
 
@@ -72,7 +71,7 @@ def _between_slices(
     summary: Summary,
     labels: Ints,
     slices: Ints,
-    spots: Float64,
+    spots: Ints,
     in_reference: Bools,
 ) -> Float64:
     """Student's p-values on slice means, genes x domains.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from zonate.arrays import Bools, Ints
+from zonate.arrays import Bools, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
 from zonate.inputs.gene_names import gene_names
@@ -79,7 +79,7 @@ def _from_columns(table: pd.DataFrame, labels: Labels) -> Ints:
     """`marker_rank` for a stored table that has only scanpy's statistics."""
     genes, names = pd.factorize(table["gene"])
     domains = pd.Categorical(table["domain"], labels.names).codes
-    columns = {}
+    columns: dict[str, Float64] = {}
     for name in ("score", "log2_fold_change", "share_in", "mean_in", "mean_out", "qval"):
         columns[name] = np.zeros((len(names), len(labels.names)))
         columns[name][genes, domains] = table[name]

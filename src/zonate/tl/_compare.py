@@ -180,7 +180,7 @@ def _named(
 ) -> pd.DataFrame:
     """The table with names in place of numbers."""
     names = {"domain": labels.names, "gene": genes, "group": groups.categories}
-    columns = {}
+    columns: dict[str, object] = {}
     for column, values in table.items():
         if column == "sample":
             columns |= {"replicate": donors[values], "group": groups[values]}
