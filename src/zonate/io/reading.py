@@ -17,7 +17,7 @@ from zonate.inputs.expression import as_counts
 from zonate.inputs.tissue import check_anndata
 from zonate.io.archives import decompressed, ending
 from zonate.io.joining import join
-from zonate.io.lazy import LazyMatrix, stack
+from zonate.io.lazy import LazyMatrix, loadable, stack
 from zonate.io.naming import made_distinct, slice_names
 from zonate.io.objects import from_object, tidy
 from zonate.io.platforms.recognition import PLATFORMS, needs_positions, read_files
@@ -69,7 +69,8 @@ def read(
     spatial_key
         The `obsm` entry with each input's positions. For several, it becomes `obsm["spatial"]`.
     library_key
-        The `obs` column that tells apart several slices within one input.
+        The `obs` column that tells apart several slices within one input. By default they are
+        looked for in the data; "none" reads each input as one slice.
     lazy
         True leaves the matrices of `.h5ad` and Zarr inputs on disk, to be read in blocks; False
         loads them. None leaves them if they pass 2 GB or a quarter of the free memory. "dask"
@@ -133,7 +134,7 @@ def read(
         adata = _with_dask(adata)
     if layer is not None and len(inputs) > 1:
         adata.layers[layer] = adata.X  # so that the same `layer` can be given to every later step
-    return adata
+    return loadable(adata)
 
 
 def _checked_bin_size(bin_size: Any) -> int | str | None:

@@ -2,9 +2,11 @@
 
 import zlib
 from collections.abc import Iterator
+from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from zonate.runtime.parallel import map_threads
 
@@ -12,7 +14,7 @@ TASK_ENTRIES = 2**20
 _GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
 
 
-def read_array(dataset: h5py.Dataset, dtype: type) -> np.ndarray:
+def read_array(dataset: h5py.Dataset, dtype: type[np.generic]) -> NDArray[Any]:
     """A one-dimensional dataset, converted to `dtype`."""
     settings = dataset.id.get_create_plist()
     filters = [settings.get_filter(i)[0] for i in range(settings.get_nfilters())]
@@ -20,7 +22,7 @@ def read_array(dataset: h5py.Dataset, dtype: type) -> np.ndarray:
     if length <= TASK_ENTRIES or filters not in ([_GZIP], [_SHUFFLE, _GZIP]):
         return dataset.astype(dtype)[:]
     (size,) = dataset.chunks
-    values: np.ndarray = np.empty(length, dtype)
+    values = np.empty(length, dtype)
 
     # Only this thread calls h5py, whose lock the caller may be holding.
     def fetch(starts: range) -> Iterator[tuple[int, bytes]]:
