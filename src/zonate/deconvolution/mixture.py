@@ -31,7 +31,7 @@ def fit_molecules(
     )
     np.log(misfit, out=misfit)
     misfit *= block.data
-    molecules = weighted[:, :n_types] / masses.astype(np.float32)
+    molecules = np.divide(weighted[:, :n_types], masses, dtype=np.float32)
     return molecules, sparse.csr_matrix((misfit, block.indices, block.indptr), block.shape)
 
 

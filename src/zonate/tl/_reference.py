@@ -49,7 +49,7 @@ def read_reference(
         except InputError as error:
             raise InputError("In the reference: ", error.message) from error
         sums = sum_by_type(counts, codes, len(names))
-    genes = np.flatnonzero((columns >= 0) & seen & sums.any(axis=0)[columns])
+    genes = np.flatnonzero((columns >= 0) & seen & (sums.sum(axis=0)[columns] > 0))
     if len(genes) < _FEWEST_GENES:
         raise InputError(
             f"Only {len(genes)} genes have counts in both the reference and the data, and "
