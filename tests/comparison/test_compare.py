@@ -80,6 +80,17 @@ def test_a_covariate_explains_its_own_effect(make_study, kind):
     assert called(study, covariates=["cause"])[0] == 0
 
 
+def test_numbered_batches_and_groups_are_names(study):
+    study.obs["batch"] = study.obs["donor"].str[1:].astype(int) % 3
+    study.obs["text"] = study.obs["batch"].astype(str)
+    study.obs["day"] = np.where(study.obs["condition"] == "case", 7.0, 0.0)
+    a, b = (
+        zn.tl.compare(study, "day", reference=0, covariates=name, copy=True).uns["domain"]
+        for name in ("batch", "text")
+    )
+    pd.testing.assert_frame_equal(a["abundance"], b["abundance"])
+
+
 @pytest.mark.parametrize("depth", [1, 0.02])
 def test_pvalues_are_uniform_when_one_group_is_shallow(depth):
     random, groups = np.random.default_rng(0), np.repeat([0, 1], 6)

@@ -13,10 +13,12 @@ from zonate.errors import InputError, Option, listing, notify
 
 MAX_SAMPLES = 5000
 
-_DONOR = re.compile(
-    r"(donor|patient|subject|individual|participant|animal|mouse|rat)([ ._-]?(id|name|no|number))?",
-    re.IGNORECASE,
-)
+_DONORS = "donor|patient|subject|individual|participant|animal|mouse|rat"
+_BATCHES = "batch|slide|chip|run|lane|plate|site|cent(er|re)|cohort|litter|cage|pair"
+_SUFFIX = "([ ._-]?(id|name|no|number))?"
+_DONOR = re.compile(f"({_DONORS}){_SUFFIX}", re.IGNORECASE)
+# Numbers in such a column are names: batch 3 is not three times batch 1.
+_NUMBERED = re.compile(f"(.*[ ._-])?({_DONORS}|{_BATCHES}){_SUFFIX}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Samples:
     def categories(self, column: pd.Series) -> pd.Categorical:
         """Each sample's value, as text."""
         values = pd.Categorical(column.iloc[self.first]).remove_unused_categories()
-        return values.rename_categories(str)
+        # A column of whole numbers turns to floats where some are missing.
+        return values.rename_categories(lambda v: str(v).removesuffix(".0" * isinstance(v, float)))
 
 
 def find_samples(
@@ -88,7 +91,7 @@ def shared_donors(adata: AnnData, samples: Samples, group_key: str) -> str | Non
 
 
 def find_covariates(adata: AnnData, samples: Samples, names: Iterable[str]) -> dict[str, Float64]:
-    """Samples x columns for each covariate: numbers as they are, and anything else as classes."""
+    """Samples x columns for each covariate: quantities as they are, the rest as classes."""
     found = {}
     for name in names:
         column = obs_column(adata, name, "a covariate")
@@ -103,7 +106,11 @@ def find_covariates(adata: AnnData, samples: Samples, names: Iterable[str]) -> d
         if not (filled := _is_filled(values)).all():
             donors = adata.obs[samples.replicate_key].iloc[samples.first[~filled]].unique()
             raise InputError(f"obs[{name!r}] is missing for {listing(donors)}; fill it in.")
-        if values.dtype.kind in "iuf":
+        if (
+            values.dtype.kind in "iuf"
+            and name != samples.replicate_key
+            and not _NUMBERED.fullmatch(name)
+        ):
             numbers = values.to_numpy(np.float64)[:, None]
             found[name] = (numbers - numbers.mean()) / (np.ptp(numbers) or 1)
         else:

@@ -58,7 +58,7 @@ def compare(
         "control", or else the first.
     covariates
         `obs` columns to allow for, with one value for each donor in each group. Numbers get a
-        slope, and text or categories a term for each value.
+        slope. Text, categories and columns with a name such as "batch" get a term for each value.
     layer
         Where the counts are. By default, where `tl.domains` found them.
     copy
