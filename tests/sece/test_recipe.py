@@ -50,13 +50,14 @@ def test_seed_fixes_the_result_and_global_state_is_kept(small, run):
     assert (before[2] != small.X).nnz == 0
 
 
-def test_the_papers_filters_choose_what_is_trained_on(small, run):
+def test_the_papers_filters_choose_what_is_trained_on(small, run, caplog):
     small.X = x = small.X.toarray()
     x[:, 0] = np.arange(400) >= 381
     x[:3] = 0
     x[1, 1], x[2, 1] = 19, 20
     network, rows, _, spatial = run(small)
     assert rows[:2].tolist() == [1, 2]
+    assert "under 20 counts" in caplog.text
     assert small.var_names[0] not in network.genes
     np.testing.assert_allclose(spatial[1:], run(small[2:].copy())[3], atol=1e-4)
 

@@ -14,7 +14,7 @@ from zonate.domains.sece.projection import Projection, fit_projection
 from zonate.domains.sece.selection import filter_genes, filter_spots, training_set
 from zonate.domains.sece.settings import SeceSettings, advise
 from zonate.domains.sece.shallow import deep_enough, interpolate
-from zonate.errors import InputError, Option
+from zonate.errors import InputError, Option, notify
 from zonate.spatial.kernels import gaussian_kernels
 from zonate.spatial.sampling import sample_patches
 from zonate.tissue import Tissue
@@ -121,6 +121,12 @@ def embed(
     spatial = apply_attention(corrected, table, network.attention, LEAK)
     if deep.all():
         return rows, corrected, spatial
+    notify(
+        f"{(~deep).sum():,} spots have under {settings.min_counts:,} counts, so SECE labels them "
+        "from their neighbours; fit with a lower ",
+        Option("min_counts", bare=True),
+        " to use their own counts.",
+    )
     shifts = corrected - expression[deep]
     spread = interpolate(np.hstack([shifts, spatial]), deep, positions, slices, table.shape[1])
     shifts, spatial = np.hsplit(spread, 2)
