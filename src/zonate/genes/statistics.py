@@ -4,10 +4,10 @@ The statistic is the sum of K[i, j] r[i] r[j] over pairs of *different* spots, w
 """
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
+from zonate.arrays import Float32, Float64, Ints
 from zonate.genes.pyramid import Level
 from zonate.genes.residuals import Scores
 from zonate.numerics.jit import kernel
@@ -20,9 +20,9 @@ _CHI_SQUARE_SKEW = np.sqrt(8)
 class Statistics:
     """Levels x genes. The null mean is zero."""
 
-    value: np.ndarray
-    variance: np.ndarray
-    skew: np.ndarray
+    value: Float64
+    variance: Float64
+    skew: Float64
 
 
 def level_statistics(scores: Scores, levels: list[Level]) -> Statistics:
@@ -48,32 +48,32 @@ def level_statistics(scores: Scores, levels: list[Level]) -> Statistics:
     return Statistics(value, variance, skew)
 
 
-def _quadratic_forms(scores: Scores, levels: list[Level]) -> tuple[np.ndarray, np.ndarray]:
+def _quadratic_forms(scores: Scores, levels: list[Level]) -> tuple[Float64, Float64]:
     """The statistic, and the sum of K[i, j]² variance[i] variance[j], at each level."""
-    n = len(scores.values)
+    n, width = scores.values.shape
     own_score, (total, own_variance) = scores.power_sums[0], scores.variance_sums
     # Only the levels whose kernel is centred need the nodes' sums of squares.
     first_broad = next(i for i, level in enumerate(levels) if level.broad)
-    spot_node = reduce(
-        lambda node, level: level.parent[node], levels[: first_broad + 1], np.arange(n)
-    )
-    squares = _pool(scores.values, spot_node, levels[first_broad], squared=True)
-    sums, variances = (
-        _merge_runs(rows, levels[0].parent) for rows in (scores.values, scores.variances)
-    )
+    squares = np.zeros((len(levels[first_broad].sizes), width), np.float32)
+    sums, variances = scores.values, scores.variances
+    node = levels[first_broad].parent
+    for level in levels[:first_broad][::-1]:
+        node = node[level.parent]
+    _pool_rows(sums, node, True, squares)
     values, spreads = [], []
     for i, level in enumerate(levels):
-        if i > 0:
-            sums, variances = (_pool(rows, level.parent, level) for rows in (sums, variances))
+        sums, variances = (_pool(rows, level, in_place=i == 0) for rows in (sums, variances))
         if i > first_broad:
-            squares = _pool(squares, level.parent, level)
-        links = level.links.data, level.links.indices, level.links.indptr
-        value, spread = _level_forms(*links, sums, variances) - [own_score, own_variance]
+            squares = _pool(squares, level)
+        forms, links = np.zeros((2, width)), level.links
+        near = np.zeros((2, width), np.float32)
+        _level_forms(links.data, links.indices, links.indptr, sums, variances, *near, forms)
+        value, spread = forms - [own_score, own_variance]
         if i < first_broad:
             value += level.total / n**2 * own_score
         else:
             # Centre the kernel on its rows' means, weighted by the gene's variances.
-            near = (variances + level.links @ variances + level.links.T @ variances) / total
+            near = (variances + links @ variances + links.T @ variances) / total
             mean = np.einsum("ag,ag->g", near, variances) / total
             value += 2 * np.einsum("ag,ag->g", near, squares) - mean * own_score
             spread -= 2 * total * np.einsum("ag,ag,ag->g", near, near, variances)
@@ -83,46 +83,50 @@ def _quadratic_forms(scores: Scores, levels: list[Level]) -> tuple[np.ndarray, n
     return np.array(values), np.array(spreads)
 
 
-def _pool(rows: np.ndarray, node: np.ndarray, level: Level, *, squared: bool = False) -> np.ndarray:
+def _pool(rows: Float32, level: Level, *, in_place: bool = False) -> Float32:
+    """The first level is as large as a panel, but its nodes ascend, so it needs no new array."""
+    if in_place:
+        _merge_runs(rows, level.parent, np.zeros(rows.shape[1], np.float32))
+        return rows[: len(level.sizes)]
     pooled = np.zeros((len(level.sizes), rows.shape[1]), np.float32)
-    _pool_rows(rows, node, squared, pooled)
+    _pool_rows(rows, level.parent, False, pooled)
     return pooled
 
 
 @kernel
-def _pool_rows(rows: np.ndarray, node: np.ndarray, squared: bool, out: np.ndarray) -> None:
+def _pool_rows(rows: Float32, node: Ints, squared: bool, out: Float32) -> None:
     for row in range(len(rows)):
         target = np.uint32(node[row])
-        if squared:
-            for gene in range(rows.shape[1]):
-                out[target, gene] += rows[row, gene] * rows[row, gene]
-        else:
-            for gene in range(rows.shape[1]):
-                out[target, gene] += rows[row, gene]
+        for gene in range(rows.shape[1]):
+            value = rows[row, gene]
+            out[target, gene] += value * value if squared else value
 
 
 @kernel
-def _merge_runs(rows: np.ndarray, node: np.ndarray) -> np.ndarray:
-    """Sum rows within ascending nodes, in place, since the first level is as large as a panel."""
-    held = np.zeros(rows.shape[1], np.float32)
+def _merge_runs(rows: Float32, node: Ints, held: Float32) -> None:
     for row in range(len(rows)):
         for gene in range(len(held)):
             held[gene] += rows[row, gene]
         if row + 1 == len(rows) or node[row + 1] != node[row]:
             target = np.uint32(node[row])
             for gene in range(len(held)):
-                rows[target, gene], held[gene] = held[gene], 0
-    return rows[: node[-1] + 1]
+                rows[target, gene] = held[gene]
+                held[gene] = 0
 
 
 @kernel
 def _level_forms(
-    weights: np.ndarray, others: np.ndarray, indptr: np.ndarray, x: np.ndarray, v: np.ndarray
-) -> np.ndarray:
+    weights: Float32,
+    others: Ints,
+    indptr: Ints,
+    x: Float32,
+    v: Float32,
+    near_x: Float32,
+    near_v: Float32,
+    totals: Float64,
+) -> None:
     """x'Kx and v'K²v for each column, where K has a unit diagonal and the given upper triangle."""
     n, width = x.shape
-    totals = np.zeros((2, width))
-    near_x, near_v = np.zeros(width, np.float32), np.zeros(width, np.float32)
     for row in range(n):
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             weight, other = weights[entry], np.uint32(others[entry])
@@ -136,4 +140,3 @@ def _level_forms(
         for gene in range(width):
             totals[1, gene] += v[row, gene] * (v[row, gene] + near_v[gene])
             near_v[gene] = 0
-    return totals

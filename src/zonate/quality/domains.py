@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from zonate.arrays import Bools, Float32, Float64, Ints
 
 FEWEST_SPOTS = 20
-_FILLED, _TOUCHED = 0.75, 0.25  # shares of a field
+_FILLED, _TOUCHED = 0.8, 0.1  # shares of a field
 _MOSTLY = 0.75
 _ONE_BATCH = 0.95
 _DEPTH_STEP = np.log(1.8)
@@ -27,7 +27,7 @@ def crosstab(domains: Ints, groups: Ints, n_domains: int) -> Float64:
 def filled_fields(spots: Float64, field_sizes: Float64) -> Ints:
     """The fields that a domain fills, if its outline is theirs, and otherwise none.
 
-    A large natural domain fills fields too, but its border also cuts through others: at least
+    A large natural domain fills fields too, but its border also cuts through others: about
     the square root of their number.
     """
     shares = spots / np.maximum(field_sizes, 1)
@@ -35,7 +35,7 @@ def filled_fields(spots: Float64, field_sizes: Float64) -> Ints:
     cut = (shares > _TOUCHED) & (shares < _FILLED)
     follows = (
         spots[filled].sum() >= _MOSTLY * spots.sum()
-        and cut.sum() <= 0.5 * np.sqrt(filled.sum())
+        and cut.sum() <= 0.4 * np.sqrt(filled.sum())
         and spots.sum() <= 0.5 * field_sizes.sum()
     )
     return np.flatnonzero(filled & follows)

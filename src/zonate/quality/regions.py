@@ -28,12 +28,14 @@ _LEAST_Z = {"field": 7.0, "stripe": 10.5, "patch": 14.0}
 _LEAST_STEP = {"field": np.log(1.6), "stripe": np.log(1.6), "patch": np.log(2)}
 _LEAST_SHARE, _MOST_SHARE = 0.02, 0.6  # of a slice's spots
 _PROMISING_STEP, _PROMISING_CHANGE = 0.4, 0.17
+_UNUSUAL = 1.5  # interquartile ranges: two standard deviations
 _STRAIGHT = 0.9  # the share of its band that a stripe fills
 _BIOLOGICAL_CHANGE = 0.3
 _LEAST_CHANGE = {"field": 0.3, "stripe": 0.26, "patch": 0.3}
 _LEAST_UNEXPLAINED = {"field": 0.8, "stripe": 0.85, "patch": 0.88}
 _LOST_SHARE, _GAINED_SHARE = 0.15, 0.025  # of the genes
 _FEWEST_GENES, _FEWEST_RIM_TILES = 20, 11
+_FEWEST_PATCH_TILES = 30
 _USUAL_AXES = 12
 _LONE_FIELD_STEP, _LONE_FIELD_SPOTS = np.log(2.5), 50
 
@@ -158,12 +160,20 @@ class _Search:
         dense = (shape, fault) == ("patch", "depth") and step > 0
         if dense or abs(step) < _LEAST_STEP[shape] or z < _LEAST_Z[shape]:
             return None
+        if shape == "patch" and not self._unusual(fault, members):
+            return None
         # Where the genes change with the depth, it is another kind of tissue.
         if fault == "depth" and measure_change(*edge.shares(self.tiles)).size > _BIOLOGICAL_CHANGE:
             return None
         # Shallow comes first, as a fault that covers half a slice makes the other half look deep.
         strength = z * (1.5 if step < 0 else 1)
         return Region(shape, fault, members, float(np.exp(seen.mean())), strength)
+
+    def _unusual(self, fault: str, members: Ints) -> bool:
+        """Whether a patch stands out from the whole slice, not just from what lies beside it."""
+        values = self.tiles.smoothing @ self.maps[fault]
+        low, middle, high = np.quantile(np.delete(values, members), [0.25, 0.5, 0.75])
+        return bool(abs(np.median(values[members]) - middle) > _UNUSUAL * (high - low))
 
     def _lone_field(self, fault: str, members: Ints) -> Region | None:
         """A field that touches no other can only be set against the whole slice."""
@@ -178,6 +188,8 @@ class _Search:
     def _odd_make_up(self, shape: Shape, members: Ints, edge: Edge) -> Region | None:
         """Another kind of tissue gains genes of its own, in ways that show elsewhere too."""
         if edge.length < _FEWEST_RIM_TILES * (1 if shape == "field" else 2):
+            return None
+        if shape == "patch" and len(members) < _FEWEST_PATCH_TILES:
             return None
         shares, make_up = edge.shares(self.tiles), self.make_up
         change = measure_change(*shares)
