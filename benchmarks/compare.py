@@ -57,9 +57,9 @@ def false_discoveries():
         pancreas.obs["cell_type"],
     )
     synovium = cohort(SYNOVIUM)
-    found = zn.tl.domains(synovium, n_domains=8, library_key="donor", copy=True)
+    fitted = zn.tl.domains(synovium, n_domains=8, library_key="donor", copy=True)
     studies = [
-        ("Synovium, eight domains found", found, 3, "differences", 10),
+        ("Synovium, eight domains found", fitted, 3, "differences", 10),
         ("Synovium, published regions", synovium, 3, "differences", 10),
         *(("Synovium and HER2 tumours", mixed, n, "differences", 20) for n in (3, 4, 5)),
         *(("Pancreas, shares of cell types", pancreas, n, "abundance", 60) for n in (3, 4, 6)),
@@ -75,7 +75,7 @@ def false_discoveries():
                 "Groups": f"{size} against {size}",
                 "Splits with a discovery": f"{(called > 0).sum()} of {len(pairs)}",
                 "Most discoveries": called.max(),
-                "Share of p < 0.05": np.mean([(table["pval"] < 0.05).mean() for table in found]),
+                "Share of p < 0.05": (pd.concat(found)["pval"] < 0.05).mean(),
             }
         )
     show("Real patients in random groups", rows)

@@ -128,6 +128,13 @@ def test_a_domain_that_one_group_lacks(study, caplog):
     assert "domains 'x'" in caplog.text
 
 
+def test_two_against_two_is_tested_only_if_it_is_the_whole_study(study):
+    few = study.obs["donor"].isin(["d0", "d1", "d4", "d5"])
+    small = study[few].copy()
+    study.obs.loc[(study.obs["domain"] == "x") & ~few, "domain"] = "y"
+    assert called(study)[0] == 0 and called(small)[0] > 10
+
+
 def test_one_domain_and_too_few_spots(make_study):
     study = make_study([(i, i % 2) for i in range(6)], n_spots=5)
     study.obs["domain"] = "all"

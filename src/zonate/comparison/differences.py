@@ -23,6 +23,8 @@ from zonate.runtime.parallel import map_threads
 from zonate.runtime.progress import track
 
 FEWEST_SPOTS = 10
+# Four donors can be paired off in only three ways, so any hidden factor often follows the groups.
+_FEWEST_SAMPLES = 5
 _GENES_KEPT = 25
 _MANY_GENES = 5
 _TEST_COLUMNS = {
@@ -72,7 +74,7 @@ def _compare_domain(
         models = design.models(usable)
     except InputError:  # the donors that have this domain are too few for the covariates
         models = []
-    if not models:
+    if not models or usable.sum() < min(_FEWEST_SAMPLES, len(usable)):
         return [], None
     samples = np.unique(np.concatenate([model.samples for model in models]))
     genes = np.flatnonzero(_testable(sums[:, samples], kind, design.groups[samples]))
