@@ -38,19 +38,21 @@ def downloaded(page, adata):
 
 def test_names_and_merges_outlive_a_reload(show, stripes_report, stripes):
     page = editing(show(stripes_report))
-    assert page.is_disabled("#download")
-    name(page, 0, MARKUP)
+    page.click("#download")
+    assert "nothing to download" in page.inner_text("#edit-message")
     for number in (1, 2):
         page.check(f"#names [type=checkbox] >> nth={number}")
     page.click("#merge")
     name(page, 3, "Wrong")
     page.click("#undo")
+    name(page, 1, "Middle")
+    page.fill("#names [type=text] >> nth=0", MARKUP)
     page.reload()
     assert page.color(15, 3) == page.color(25, 3) == "#00ff00"
-    assert page.texts(".domain b") == [MARKUP, "Domain 2+3", "Domain 2+3", "Domain 4"]
+    assert page.texts(".domain b") == [MARKUP, "Middle", "Middle", "Domain 4"]
     edits = downloaded(editing(page), stripes)
     assert (edits.level, edits.labels, edits.title) == ("domain", None, "Stripes")
-    assert edits.names == {"1": MARKUP, "2": "2+3", "3": "2+3"}
+    assert edits.names == {"1": MARKUP, "2": "Middle", "3": "Middle"}
 
 
 def test_strokes_replace_only_the_unnamed_domains_that_they_cross(show, stripes_report, stripes):

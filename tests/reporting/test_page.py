@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import zonate as zn
@@ -138,3 +139,35 @@ def test_a_failure_keeps_the_earlier_report(stripes, tmp_path):
         zn.report(stripes, path, key="nope")
     assert path.read_bytes() == earlier
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_groups_have_a_point_for_each_donor_and_lead_to_a_map(show, study_report):
+    page = show(study_report)
+    assert page.locator("#abundance figure >> nth=0 >> circle").count() == 6
+    page.click("#abundance figcaption button")
+    page.click("#compare-detail .gene:text-is('gene0')")
+    assert page.drawn().inner_text("#showing-name") == "gene0"
+    points = dict(text.split(": ") for text in page.texts("#changed-gene circle title"))
+    assert len(points) == 6 and float(points["x (treated)"]) > float(points["u (control)"]) + 1
+
+
+def test_findings_names_and_cell_types(show, stripes):
+    reference = stripes.copy()
+    reference.obs["cell_type"] = np.repeat(["a", "b", "c", "d"], 200)
+    zn.tl.deconvolve(stripes, reference)
+    zn.tl.name_domains(stripes, {"Right": ["D"]})
+    zn.tl.qc(stripes)
+    stripes.uns["qc"]["findings"] = pd.DataFrame(
+        {"slice": "", "kind": "depth", "message": [f"Finding {i}." for i in range(5)]}
+    )
+    page = show(stripes)
+    assert "Finding 0." in page.inner_text("#findings")
+    assert "2 more findings" in page.inner_text("#findings")
+    page.click(".domain >> nth=3")
+    assert "Cell types: d" in page.inner_text("#domain-detail")
+    page.click("text=Use it")
+    assert page.texts(".domain b")[3] == "Right"
+    page.click("[data-pane=types]")
+    page.click("#types [data-layer='type:3']")
+    shares = [float(page.tip(x, 5).split("d: ")[1].split()[-2]) for x in (5, 35)]
+    assert shares[0] < 0.2 < 0.8 < shares[1]

@@ -26,6 +26,7 @@ from zonate.results.ledger import is_current, read_ledger
 from zonate.results.levels import family
 from zonate.results.markers import marker_table, shown_markers
 
+_RESULTS = ("qc", "spatial_genes", "spatial_genes_by_group", "spatial_patterns", "deconvolve")
 _SPOT_RESULTS = {"confidence": None, "border_distance": "borders", "pseudotime": "trajectory"}
 
 
@@ -57,6 +58,7 @@ class Findings:
 def gather(adata: AnnData, key: str, layer: str | None) -> Findings:
     labellings = find_levels(adata, key) if key in adata.obs or key != "domain" else []
     counts, summary = expression_behind(adata, key, layer)
+    note_stale_results(adata)
     levels = []
     for labels in labellings:
         reference = []
@@ -112,6 +114,12 @@ def with_columns(adata: AnnData, table: pd.DataFrame) -> pd.DataFrame:
 def current_record(adata: AnnData, name: str) -> dict[str, Any]:
     """A tool's record in `uns`, or nothing if its spots or its inputs have since changed."""
     return dict(fit_record(adata, name)) if is_current(adata, name) else {}
+
+
+def note_stale_results(adata: AnnData) -> None:
+    for name, entry in read_ledger(adata).items():
+        if name in _RESULTS and not is_current(adata, name):
+            notify(f"uns[{name!r}] is for other spots or labels; run tl.{entry.tool}.")
 
 
 def has_spatial_genes(adata: AnnData) -> bool:

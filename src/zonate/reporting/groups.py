@@ -9,7 +9,8 @@ from zonate.arrays import Ints
 from zonate.reporting.findings import Findings, with_columns
 from zonate.reporting.genes import ROWS_SHOWN
 from zonate.reporting.packing import numbers
-from zonate.results.labels import analyses
+from zonate.results.labels import analyses, find_labels, find_layout
+from zonate.spatial.neighbors import slice_rows
 
 _FDR = 0.05
 _UNIT = ["replicate", "group"]
@@ -63,9 +64,17 @@ def comparison_data(found: Findings) -> dict[str, Any] | None:
         "groupKey": params["group_key"],
         "replicateKey": params.get("replicate_key", "slice"),
         "replicates": [{"name": name, "group": groups.index(group)} for name, group in units],
+        "sliceGroups": _slice_groups(found, params["group_key"]),
         "unit": "log₂ per million",
         "domains": domains,
     }
+
+
+def _slice_groups(found: Findings, group_key: str) -> list[str | None]:
+    """Each slice's group, or None if it has several."""
+    labels, slices = find_labels(found.adata, group_key), find_layout(found.adata, found.key)[1]
+    codes = (labels.codes[rows] for rows in slice_rows(slices))
+    return [labels.names[own[0]] if own.min() == own.max() >= 0 else None for own in codes]
 
 
 def _listed(found: Findings, differences: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from zonate.arrays import Ints
+from zonate.drawing.scales import value_range
 from zonate.manifold.clusters import membership
 from zonate.reporting.findings import Findings, Level, current_record, spot_results
 from zonate.reporting.genes import ROWS_SHOWN
@@ -77,7 +78,10 @@ def type_data(types: CellTypes, sheet: Sheet, spot: str) -> dict[str, Any]:
     labels, layers = types.labels, None
     if types.mixed:
         columns = (np.where(labels.codes < 0, np.nan, column) for column in types.shares.T)
-        layers = [layer(sheet.tile_means(column), unit=f"Share of a {spot}") for column in columns]
+        layers = [
+            layer(means, (0, min(max(value_range(means)[1], 0.05), 1)), unit=f"Share of a {spot}")
+            for means in map(sheet.tile_means, columns)
+        ]
     return {
         "title": "Commonest type" if types.mixed else "All cell types",
         "names": labels.names,

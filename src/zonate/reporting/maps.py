@@ -76,12 +76,14 @@ def spot_data(found: Findings, sheet: Sheet) -> dict[str, Any]:
         layers["total_counts"] = layer(summary.spot_totals[rows], name=name)
     for result, column, name, limits in (
         ("qc", "pct_counts_mt", "Mitochondrial %", None),
+        ("qc", "qc_flagged", "Flagged regions", (0, 1)),
         ("deconvolve", "reference_fit", "Fit to the reference", (0, 1)),
     ):
         if column in adata.obs and current_record(adata, result):
             values = adata.obs[column].to_numpy(np.float32, na_value=np.nan)[rows]
             if (values > 0).any():
                 layers[column] = layer(values, limits, name=name)
+                layers[column]["flags"] = adata.obs[column].dtype == bool
     positions = find_layout(adata, found.key)[0]
     side = max(int(_IMAGE_SIDE / len(sheet.panels) ** 0.4), 200)
     return {

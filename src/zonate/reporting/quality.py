@@ -38,7 +38,9 @@ def warnings(found: Findings) -> list[dict[str, str]]:
         ]
     entries = [{"message": message} for message in messages]
     if (table := current_record(adata, "qc").get("findings")) is not None:
-        entries += table[["slice", "message"]].astype(str).to_dict("records")
+        for name, message in table[["slice", "message"]].astype(str).to_numpy():
+            layer = "qc_flagged" if "qc_flagged" in message else "total_counts"
+            entries.append({"slice": name, "message": message, "layer": layer})
     return entries
 
 

@@ -20,6 +20,7 @@ from zonate.reporting.findings import (
     expression_behind,
     find_levels,
     has_spatial_genes,
+    note_stale_results,
     spot_results,
 )
 from zonate.reporting.genes import current_patterns, gene_ids
@@ -32,7 +33,6 @@ from zonate.results.labels import (
     label_colors,
     recorded_option,
 )
-from zonate.results.ledger import is_current, read_ledger
 from zonate.results.levels import level_tree
 from zonate.results.markers import marker_table
 from zonate.results.proportions import domain_proportions
@@ -53,7 +53,6 @@ _RECORDED = {
     "qc_domains": ("qc", "domains"),
     "genes_by_group": ("spatial_genes_by_group", "table"),
 }
-_RESULTS = ("qc", "spatial_genes", "spatial_genes_by_group", "spatial_patterns", "deconvolve")
 _VIEWERS = {"visium": "loupe", "visium_hd": "loupe", "xenium": "xenium_explorer"}
 
 
@@ -78,9 +77,7 @@ def write_tables(adata: AnnData, folder: str | os.PathLike[str], key: str = "dom
 
 
 def _tables(adata: AnnData, key: str) -> Tables:
-    for name, entry in read_ledger(adata).items():
-        if name in _RESULTS and not is_current(adata, name):
-            notify(f"uns[{name!r}] is for other spots or labels; run tl.{entry.tool}.")
+    note_stale_results(adata)
     if has_spatial_genes(adata):
         yield "genes", _gene_table(adata)
     for file, (record, name) in _RECORDED.items():

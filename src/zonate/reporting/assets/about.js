@@ -10,9 +10,10 @@ function showHeader() {
 }
 
 function showFindings() {
-  const item = ({ message, slice: name }) => {
-    const slice = spots.slices.length > 1 && spots.slices.find((other) => other.name === name);
-    return element("li", {}, message, slice && button("Show it", () => reveal({ slice: slice.number }), { className: "link" }));
+  const item = ({ message, slice: name, layer }) => {
+    const slice = spots.slices.length > 1 ? spots.slices.find((other) => other.name === name) : null;
+    const show = () => reveal({ slice: slice?.number ?? null, ...(layer in data.spots.layers && { layer }) });
+    return element("li", {}, message, (slice != null || layer in data.spots.layers) && button("Show it", show, { className: "link" }));
   };
   const [first, rest] = [data.findings.slice(0, FINDINGS_SHOWN), data.findings.slice(FINDINGS_SHOWN)];
   byId("findings").hidden = !first.length;
@@ -38,7 +39,7 @@ function showMethods() {
   const { paragraphs, references } = data.methods, { settings, timings, versions } = data;
   const text = [paragraphs.map((words) => element("p", {}, words)), references.map((words) => note(words))];
   const sections = nodes([
-    settings.map(([step, rows]) => element("details", { open: step === "Domains" }, element("summary", {}, step), pairs(rows))),
+    settings.map(([step, rows]) => element("details", {}, element("summary", {}, step), pairs(rows))),
     timings.length > 0 && element("details", {}, element("summary", {}, "Timings"), pairs(timings)),
     element("details", {}, element("summary", {}, "Versions"), pairs(versions)),
   ]);

@@ -7,7 +7,10 @@ function card(id, size, heading, lead, ...children) {
 const domainLink = ({ color, title, number }, level = state.level) => (
   button([dot(color), title], () => reveal({ level, selected: number, layer: "domains", pane: "domains" }), { className: "link name" })
 );
-const sliceLink = ({ name, number }) => button(name, () => reveal({ slice: number }), { className: "link name" });
+const groupOf = ({ number }) => data.comparison?.sliceGroups[number] ?? "";
+const sliceLink = (slice) => button([slice.name, note(groupOf(slice), "span")], () => reveal({ slice: slice.number }), { className: "link name" });
+const groupNumber = (slice) => data.comparison?.groups.indexOf(groupOf(slice)) ?? 0;
+const slicesByGroup = spots.slices.toSorted((a, b) => groupNumber(a) - groupNumber(b));
 
 // A bar for each row, and on request the same shares as a table.
 function sharesFigure(noun, rows, parts) {
@@ -22,14 +25,14 @@ function sharesFigure(noun, rows, parts) {
 function proportionsCard() {
   if (spots.slices.length < 2) return null;
   const domains = presentDomains().filter(({ number, members }) => number === members[0]);
-  const rows = spots.slices.map((slice) => [slice, shownLevel().sliceCounts[slice.number]]).filter(([, counts]) => sum(counts) > 0);
+  const rows = slicesByGroup.map((slice) => [slice, shownLevel().sliceCounts[slice.number]]).filter(([, counts]) => sum(counts) > 0);
   const shares = rows.map(([slice, counts]) => [() => sliceLink(slice), domains.map(({ members }) => sum(members.map((member) => counts[member])) / sum(counts))]);
   return card("proportions", "wide", "Domains in each slice", null, sharesFigure("Slice", shares, domains.map(({ title, color }) => [title, color])));
 }
 
 function makeUpCard() {
-  const rows = presentDomains().filter(({ types }) => types).map((domain) => [() => domainLink(domain), domain.types]);
-  const parts = data.types?.names.map((name, type) => [name, data.types.colors[type]]);
+  const rows = presentDomains().filter(({ types }) => types).map((domain) => [() => domainLink(domain), typeOrder.map((type) => domain.types[type])]);
+  const parts = typeOrder.map((type) => [data.types.names[type], data.types.colors[type]]);
   return rows.length > 0 && card("make-up", "wide", "Cell types in each domain", null, sharesFigure("Domain", rows, parts));
 }
 
@@ -86,7 +89,7 @@ function inputCard() {
   const { kind, slices, depth, genesSeen } = data.quality, several = slices.length > 1;
   const words = { log: "log-normalised values", scaled: "scaled values", intensities: "intensities" }[kind];
   const lead = kind ? words && `The input holds ${words}, not raw counts.` : "There are no expression values in this data, so genes and markers are not shown.";
-  const rows = slices.map((figures, number) => [sliceLink(spots.slices[number]), "#6f9bcb", figures]);
+  const rows = slicesByGroup.map((slice) => [sliceLink(slice), "#6f9bcb", slices[slice.number]]);
   return card(
     "quality", "double", several ? "Depth by slice" : "Input quality", lead,
     several && qualityTable("Slice", rows),
@@ -97,12 +100,12 @@ function inputCard() {
 function evidenceCard() {
   if (!data.evidence) return null;
   const { points, chosen } = data.evidence, scores = points.map(([, score]) => score);
-  const [low, high] = [-largest(scores.map((score) => -score)), largest(scores)], room = 0.08 * (high - low) || 1;
+  const [low, high] = extent(scores), room = 0.08 * (high - low) || 1;
   const numbers = points.map(([number]) => number).filter((_, i) => i % Math.ceil(points.length / 12) === 0);
   const x = { range: [points[0][0] - 0.5, points.at(-1)[0] + 0.5], title: "Number of domains", ticks: numbers };
   const lead = `The score is how much of the expression the domains explain, less a charge for each domain. Zonate chose ${chosen} (marked). Numbers that score about the same are equally defensible.`;
   return card("evidence", "", "Number of domains", lead, chart("Score by number of domains", [360, 190], x, { range: [low - room, high + room], title: "Score (higher is better)" }, (toX, toY) => [
-    svg("polyline", { points: points.map(([number, score]) => `${toX(number)},${toY(score)}`).join(" ") }),
+    svg("polyline", { class: "curve", points: points.map(([number, score]) => `${toX(number)},${toY(score)}`).join(" ") }),
     points.map(([number, score]) => svg(
       "circle",
       { cx: toX(number), cy: toY(score), r: number === chosen ? 6 : 3, class: number === chosen ? "chosen" : "" },

@@ -18,18 +18,20 @@ function ticks(low, high, n) {
 
 // `marks(toX, toY)` gives the chart's shapes. An axis is {range, title, ticks, format}.
 function chart(label, [width, height], x, y, marks) {
-  const left = y.title ? 54 : 38, bottom = height - (x.title ? 36 : 20), right = width - 14;
+  const left = y.title ? 54 : 38, bottom = height - (x.title ? 36 : 29), right = width - 14;
   const scale = ([low, high], from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
   const toX = scale(x.range, left, right), toY = scale(y.range, bottom, 8);
   return svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label, style: `max-width:${1.3 * width}px` },
-    ticks(...y.range, 4).map((tick) => [
+    ticks(...y.range, 5).map((tick) => [
       svg("path", { class: "grid", d: `M${left} ${toY(tick)}H${right}` }),
       svg("text", { x: left - 5, y: toY(tick) + 3.5, class: "end" }, (y.format ?? short)(tick)),
     ]),
     svg("path", { class: "axis", d: `M${left} ${bottom}H${right}` }),
-    (x.ticks ?? ticks(...x.range, 5)).map((tick) => svg("text", { x: toX(tick), y: bottom + 14 }, (x.format ?? short)(tick))),
+    (x.ticks ?? ticks(...x.range, 5)).map((tick) => (
+      [(x.format ?? short)(tick)].flat().map((words, line) => svg("text", { x: toX(tick), y: bottom + 14 + 11 * line }, words))
+    )),
     x.title && svg("text", { x: (left + right) / 2, y: height - 4 }, x.title),
     y.title && svg("text", { transform: `translate(10 ${bottom / 2 + 4}) rotate(-90)` }, y.title),
     marks(toX, toY),
@@ -46,26 +48,38 @@ function histogram({ heights, top }, title) {
   )));
 }
 
-// A point for each replicate, in a column for its group, with a line at the group's mean.
+// A point for each replicate, in a column for its group, with a line at the group's mean. The
+// points of a donor who is in several groups are joined.
 function replicateChart(label, values, format) {
-  const { groups, replicates } = data.comparison, given = values.filter(known);
-  const [low, high] = given.length ? [-largest(given.map((value) => -value)), largest(given)] : [0, 1];
-  const range = format ? [0, 1.08 * high || 1] : [low - 0.1 * (high - low) - 0.1, high + 0.1 * (high - low) + 0.1];
-  const labels = distinctParts(groups), room = Math.max(Math.floor(32 / groups.length), 3);
-  const name = (group) => (labels[group].length > room ? `${labels[group].slice(0, room - 1)}…` : labels[group]);
-  const x = { range: [-0.5, groups.length - 0.5], ticks: groups.map((_, group) => group), format: name };
-  return chart(label, [230, 130], x, { range, format }, (toX, toY) => groups.map((groupName, group) => {
-    const own = replicates.map((replicate, i) => ({ ...replicate, value: values[i] })).filter((point) => point.group === group && known(point.value));
-    const mean = sum(own.map(({ value }) => value)) / own.length, color = GROUP_COLORS[group % GROUP_COLORS.length];
-    return [
-      own.length > 0 && svg("path", { d: `M${toX(group - 0.3)} ${toY(mean)}H${toX(group + 0.3)}`, stroke: color }),
-      own.map(({ name: donor, value }, i) => svg(
-        "circle",
-        { cx: toX(group + 0.45 * ((i + 0.5) / own.length - 0.5)), cy: toY(value), r: 3.5, fill: color, opacity: 0.85 },
-        svg("title", {}, `${donor} (${groupName}): ${(format ?? short)(value)}`),
-      )),
-    ];
-  }));
+  const { groups, replicates } = data.comparison;
+  const points = replicates.map((replicate, i) => ({ ...replicate, value: values[i] })).filter(({ value }) => known(value));
+  const byGroup = groups.map((_, group) => points.filter((point) => point.group === group));
+  for (const own of byGroup) own.forEach((point, i) => { point.x = point.group + 0.45 * ((i + 0.5) / own.length - 0.5); });
+  const [low, high] = points.length ? extent(points.map(({ value }) => value)) : [0, 1], room = 0.1 * (high - low) + 0.1;
+  const range = format ? [0, 1.08 * high || 1] : [low - room, high + room];
+  const labels = distinctParts(groups);
+  const x = { range: [-0.5, groups.length - 0.5], ticks: groups.map((_, group) => group), format: (group) => twoLines(labels[group], 30 / groups.length) };
+  return chart(label, [230, 140], x, { range, format }, (toX, toY) => [
+    [...new Set(points.map(({ name }) => name))].map((name) => points.filter((point) => point.name === name)).filter((own) => own.length > 1)
+      .map((own) => svg("polyline", { class: "paired", points: own.map((point) => `${toX(point.x)},${toY(point.value)}`).join(" ") })),
+    byGroup.map((own, group) => {
+      const mean = sum(own.map(({ value }) => value)) / own.length, color = GROUP_COLORS[group % GROUP_COLORS.length];
+      return own.length > 0 && [
+        svg("path", { d: `M${toX(group - 0.3)} ${toY(mean)}H${toX(group + 0.3)}`, stroke: color }),
+        ...own.map((point) => svg(
+          "circle",
+          { cx: toX(point.x), cy: toY(point.value), r: 3.5, fill: color, opacity: 0.85 },
+          svg("title", {}, `${point.name} (${groups[group]}): ${(format ?? short)(point.value)}`),
+        )),
+      ];
+    }),
+  ]);
+}
+
+function twoLines(text, room) {
+  const most = Math.max(Math.floor(room), 3), cut = (words) => (words.length > most ? `${words.slice(0, most - 1)}…` : words);
+  const first = text.length > most && (text.slice(0, most).match(/^.+[\s_-]/)?.[0] ?? text.slice(0, most));
+  return first ? [first, cut(text.slice(first.length))] : text;
 }
 
 // Parts are [name, colour, share]. A part that is wide enough shows its share.

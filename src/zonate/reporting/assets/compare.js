@@ -18,7 +18,7 @@ function comparisonLead() {
 
 function showComparedDomains() {
   const rows = presentDomains().filter(({ comparison }) => comparison);
-  fill(byId("compare-list"), rows.map((domain) => domainRow(domain, abundanceWords(domain), counted(domain.comparison.nChanged, "gene"), "row")));
+  fill(byId("compare-list"), rows.map((domain) => domainRow(domain, abundanceWords(domain), domain.comparison.nTested ? counted(domain.comparison.nChanged, "gene") : "", "row")));
 }
 
 function showChangedGene() {

@@ -9,6 +9,18 @@ function focusName(number) {
   nameRow(number)?.querySelector("[type=text]").focus();
 }
 
+// Merged domains are renamed together. Clearing a name takes that one out of the merge.
+function giveName(number, name) {
+  const together = name.trim() && state.edits.names[state.level][number];
+  const members = together ? editedDomains()[number].members : [number];
+  rename((other) => (members.includes(other) ? name : null));
+}
+
+function downloadEdits() {
+  if (byId("clear").disabled) return sayInEditor("There is nothing to download yet: name a domain or draw a stroke.");
+  download("edits.json", new Blob([JSON.stringify(editsFile())], { type: "application/json" }));
+}
+
 // Rows are made once for a level and then only refreshed, so that typing never loses its place.
 function makeNameRows() {
   fill(byId("names"), presentDomains().map(({ number, original }) => element(
@@ -21,7 +33,7 @@ function makeNameRows() {
       type: "text",
       maxLength: MOST_LETTERS,
       ariaLabel: `Name of domain ${original}`,
-      onchange: ({ target }) => rename((other) => (other === number ? target.value : null)),
+      onchange: ({ target }) => giveName(number, target.value),
     }),
   )));
   refreshMerge();
@@ -91,7 +103,7 @@ function showEdits() {
   const level = data.levels.length > 1 ? `, at the level of ${counted(presentDomains(editedLevel()).length, "domain")}` : "";
   const keeping = editsAreStored ? "This browser keeps them until you clear them." : "This browser cannot keep them: download them before you leave.";
   sayInEditor(parts.length ? `${parts.join(", ")}${level}. ${keeping}` : "No edits yet.");
-  byId("download").disabled = byId("clear").disabled = !parts.length;
+  byId("clear").disabled = !parts.length;
   [byId("undo").disabled, byId("redo").disabled] = [!past.length, !future.length];
   byId("suggested").hidden = !domains.some(({ suggestion }) => suggestion);
   document.querySelector("[data-pane=edit]").classList.toggle("marked", parts.length > 0);
@@ -105,7 +117,9 @@ byId("stroke-name").onkeydown = ({ key }) => { if (key === "Enter") startDrawing
 byId("undo").onclick = undo;
 byId("redo").onclick = redo;
 byId("clear").onclick = () => edit(NO_EDITS);
-byId("download").onclick = () => download("edits.json", new Blob([JSON.stringify(editsFile())], { type: "application/json" }));
+byId("download").onclick = downloadEdits;
+// A name that is still being typed counts as given.
+addEventListener("beforeunload", () => document.activeElement?.blur());
 watch(["level"], makeNameRows);
 watch(["level", "edits"], showEdits);
 watch(["drawing"], () => Object.assign(byId("draw"), { ariaPressed: String(state.drawing), textContent: state.drawing ? "Done" : "Draw" }));

@@ -103,7 +103,7 @@ const covered = new WeakMap();
 function spotsUnder(stroke) {
   if (covered.has(stroke)) return covered.get(stroke);
   const [xs, ys] = [0, 1].map((axis) => stroke.points.map((point) => point[axis]));
-  const [left, top] = [xs, ys].map((values) => -largest(values.map((value) => -value)) - stroke.width);
+  const [left, top] = [xs, ys].map((values) => extent(values)[0] - stroke.width);
   const side = 768, scale = side / (Math.max(largest(xs) - left, largest(ys) - top) + stroke.width);
   const context = element("canvas", { width: side, height: side }).getContext("2d", { willReadFrequently: true });
   traceStroke(context, stroke, { left: -left * scale, top: -top * scale, scale });
@@ -127,7 +127,7 @@ function keptDomains() {
     for (const domain of domains) if (shares[domain.number] >= CROSSING) crossed.add(domain.name);
   }
   const chosen = new Map(state.edits.kept);
-  const usual = ({ name, number }) => !crossed.has(name) || !isNumber(name) || state.edits.names[level][number] != null || strokeNames().includes(name);
+  const usual = ({ name, number }) => !crossed.has(name) || !isNumber(domains[number].original) || givenName(level, number) != null || strokeNames().includes(name);
   return new Map(presentDomains(level).map((domain) => [domain.name, chosen.get(domain.name) ?? usual(domain)]));
 }
 

@@ -3,6 +3,7 @@
 
 const VIRIDIS = ["#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725"];
 const FADED = "#e7e9ee";
+const FLAGGED = "#d55e00";
 const SHADES = data.spots.shades;
 
 const hasMap = (gene) => bundles.has(gene) || genes.detected?.[gene] === 0;
@@ -56,6 +57,10 @@ async function numberLayer(source, byTile) {
     const value = low + ((codes[spot] - 1) / (SHADES - 1)) * (high - low);
     return (codes[spot] === SHADES && high !== 1 ? "≥ " : "") + short(codes[spot] ? Number(value.toPrecision(2)) : null);
   };
+  if (source.flags) {
+    const colors = [FADED, FADED, ...Array(SHADES - 1).fill(FLAGGED)], label = "Flagged";
+    return { codes, colors, key: [[label, FLAGGED], ["Others", FADED]], label, describe: (spot) => (codes[spot] > 1 ? "yes" : "no") };
+  }
   return { codes, colors: shaded(byTile ? data.ramp : VIRIDIS), range: source.range, unit: source.unit, describe };
 }
 

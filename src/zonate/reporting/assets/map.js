@@ -95,7 +95,7 @@ class TissueMap {
     context.globalAlpha = this.opacity;
     context.drawImage(this.spotsCanvas, frame.x - painted.x * grown, frame.y - painted.y * grown, painted.width * grown, painted.height * grown);
     context.globalAlpha = 1;
-    paintStrokes(context, [...state.edits.strokes, ...(this.draft ? [this.draft] : [])], placed);
+    if (state.pane === "edit") paintStrokes(context, [...state.edits.strokes, ...(this.draft ? [this.draft] : [])], placed);
     this.paintGuides(context, placed, frame.unit);
     if (layer.range) paintColorBar(context, layer);
   }

@@ -21,7 +21,7 @@ function paintSliceName(context, slice, x, y, room) {
   const size = room < 90 * RATIO ? 9.5 : 12;
   context.font = font(size);
   const ends = [...slice.label].map((_, i, letters) => `#${slice.number + 1} …${letters.slice(i + 1).join("")}`).slice(0, -3);
-  const text = [slice.name, slice.label, ...ends, `#${slice.number + 1}`].find((words) => context.measureText(words).width <= room);
+  const text = [withGroup(slice.name, slice), withGroup(slice.label, slice), slice.name, slice.label, ...ends, `#${slice.number + 1}`].find((words) => context.measureText(words).width <= room);
   if (text) paintLabel(context, text, x, y, "center", size);
 }
 

@@ -27,6 +27,9 @@ async function loadSpots() {
   return { x: await unpack(x, Uint16Array), y: await unpack(y, Uint16Array), tile, slices, nTiles: tile.at(-1) + 1 };
 }
 
+// With a comparison, a slice that lies within one group is shown with that group's name.
+const withGroup = (name, { number }) => nodes([name, data.comparison?.sliceGroups[number]]).join(" · ");
+
 const spots = await loadSpots();
 const tiled = spots.nTiles < spots.x.length;
 for (const level of data.levels) level.codes = await unpack(level.codes, Uint16Array);

@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
 // Children may be nested in arrays, and those that are false or missing are left out.
-const nodes = (children) => children.flat(3).filter((child) => child != null && child !== false);
+const nodes = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
 function element(tag, { dataset, ...properties } = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -35,6 +35,7 @@ function download(name, blob) {
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const largest = (values) => values.reduce((top, value) => (value > top ? value : top), -Infinity);
+const extent = (values) => [-largest(values.map((value) => -value)), largest(values)];
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const known = (value) => value != null && !Number.isNaN(value);
 

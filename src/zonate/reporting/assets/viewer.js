@@ -16,7 +16,7 @@ function setUpToolbar() {
   byId("level").onchange = ({ target }) => showLevel(target.selectedIndex);
 
   byId("slice").parentNode.hidden = spots.slices.length < 2;
-  fill(byId("slice"), new Option("All"), spots.slices.map(({ name, label }) => Object.assign(new Option(label, name), { title: name })));
+  fill(byId("slice"), new Option("All slices"), spots.slices.map((slice) => Object.assign(new Option(withGroup(slice.label, slice), slice.name), { title: slice.name })));
   byId("slice").onchange = ({ target: { selectedIndex } }) => update({ slice: selectedIndex ? selectedIndex - 1 : null });
   watch(["slice"], () => {
     byId("slice").selectedIndex = (state.slice ?? -1) + 1;
@@ -58,9 +58,8 @@ async function showLayer() {
   if (request !== layerRequests) return;
   map.set({ layer });
   map.canvas.ariaLabel = `Map of the tissue: ${layer.name}`;
-  byId("showing").hidden = layer.id === "domains" && layer.name === layerName("domains");
   byId("showing-name").textContent = layer.name;
-  byId("back").hidden = !data.levels.length;
+  byId("back").hidden = !data.levels.length || (layer.id === "domains" && layer.name === layerName("domains"));
   explainLackingMap(layer.lacking);
   map.wait("layer", false);
 }
@@ -73,7 +72,7 @@ function showTip(spot, event) {
   const lines = [
     data.levels.length > 0 && (domain ? element("b", {}, dot(domain.color), domain.title) : "No domain"),
     layer.describe && `${layer.label ?? layer.name}: ${layer.describe(spot.index)}`,
-    spots.slices.length > 1 ? spot.slice.name : null,
+    spots.slices.length > 1 && withGroup(spot.slice.name, spot.slice),
     data.spots.names?.[spot.index],
   ];
   fill(tip, nodes(lines).map((line) => element("div", {}, line)));
@@ -93,9 +92,10 @@ function pickFromMap(spot) {
 }
 
 function showHint() {
-  const usual = ["Drag to move; double-click, pinch or Ctrl-scroll to zoom.", data.levels.length > 0 && "Click a domain to open it."];
-  byId("hint").textContent = nodes([
-    state.drawing ? "Paint inside a region, not around it. Shift-drag or two fingers move the map." : usual,
+  byId("advice").textContent = state.drawing
+    ? "Paint inside a region, not around it. Shift-drag or two fingers move the map."
+    : "Drag or use the arrow keys to move. Double-click, pinch or Ctrl-scroll to zoom.";
+  byId("caveats").textContent = nodes([
     spots.x.length < data.nSpots && `The map shows a random sample of ${whole(spots.x.length)} of the ${counted(data.nSpots, data.spot)}; the tables use them all.`,
     tiled && `Genes and patterns are pooled over squares of about ${counted(Math.max(spots.x.length / spots.nTiles, 2), data.spot)}.`,
     data.spots.thick && "The sample is three-dimensional, and is seen along its z axis.",
