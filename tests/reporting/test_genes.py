@@ -53,7 +53,7 @@ def test_searching_and_sorting_return_to_the_top(show, study_report, study):
 
 
 def test_a_gene_without_a_map_says_why_and_how_to_get_it(show, stripes, monkeypatch):
-    monkeypatch.setattr(gene_maps, "ROOM", 1000)
+    monkeypatch.setattr(gene_maps, "ROOM", 5800)
     page = look_up(show(stripes), "A")
     assert page.is_hidden("#lacking")
     assert look_up(page, "even3").color(5, 5) == "#e7e9ee"

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from anndata import AnnData
 
 import zonate as zn
 
@@ -29,7 +30,7 @@ def test_every_level_layer_and_slice_can_be_seen(show, study_report, study):
     page.select_option("#slice", index=2)
     views.append(page.picture())
     assert len(set(views)) == len(views)
-    assert page.texts("#slice option")[1:3] == ["donor0", "donor1"]
+    assert page.texts("#slice option")[1:3] == ["donor0 · control", "donor1 · control"]
 
 
 def test_shares_and_depth_are_written_out(show, study_report, study):
@@ -37,7 +38,7 @@ def test_shares_and_depth_are_written_out(show, study_report, study):
     shares = study.uns["domain"]["proportions"]
     assert page.inner_text("#proportions .stack span") == f"{shares.iloc[0, 0]:.0%}"
     page.click("#proportions summary")
-    assert page.inner_text("#proportions td") == shares.index[0]
+    assert page.inner_text("#proportions td").startswith(shares.index[0])
     totals = study.X.sum(axis=1)
     for card, column in {"#quality": "sample", "#confidence": "domain"}.items():
         first = totals[study.obs[column].cat.codes == 0]
@@ -152,10 +153,10 @@ def test_groups_have_a_point_for_each_donor_and_lead_to_a_map(show, study_report
 
 
 def test_findings_names_and_cell_types(show, stripes):
-    reference = stripes.copy()
-    reference.obs["cell_type"] = np.repeat(["a", "b", "c", "d"], 200)
-    zn.tl.deconvolve(stripes, reference)
-    zn.tl.name_domains(stripes, {"Right": ["D"]})
+    stripes = AnnData(np.tile(stripes.X, 2), stripes.obs, obsm=dict(stripes.obsm))
+    stripes.obs["cell_type"] = np.repeat(["a", "b", "c", "d"], 200)
+    zn.tl.deconvolve(stripes, stripes.copy())
+    zn.tl.name_domains(stripes, {"Right": ["3", "15"]})
     zn.tl.qc(stripes)
     stripes.uns["qc"]["findings"] = pd.DataFrame(
         {"slice": "", "kind": "depth", "message": [f"Finding {i}." for i in range(5)]}
@@ -169,5 +170,5 @@ def test_findings_names_and_cell_types(show, stripes):
     assert page.texts(".domain b")[3] == "Right"
     page.click("[data-pane=types]")
     page.click("#types [data-layer='type:3']")
-    shares = [float(page.tip(x, 5).split("d: ")[1].split()[-2]) for x in (5, 35)]
+    shares = [float(page.tip(x, 5).split("d: ")[1].strip("≥ ").split()[0]) for x in (5, 35)]
     assert shares[0] < 0.2 < 0.8 < shares[1]

@@ -13,9 +13,12 @@ from zonate.arrays import Float32, Floats, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors, log_normalise, typical_total
 from zonate.counts.summary import Kind, Summary
+from zonate.numerics.jit import kernel
 from zonate.reporting.maps import Sheet
-from zonate.reporting.packing import SHADES, pack
+from zonate.reporting.packing import pack
 from zonate.runtime.parallel import map_threads
+
+Table = Float32 | sparse.csr_matrix
 
 # In bytes of the page. If not every gene fits, those that it lists get the room, and others only
 # fill what is left of the spare room.
@@ -23,10 +26,12 @@ ROOM = 23e6
 SPARE_ROOM = 8e6
 # With more spots than this, genes are pooled over tiles: the most for which the listed ones fit.
 MOST_UNTILED = 150_000
-TILES = (50_000, 25_000, 12_000)
+TILES = (40_000, 20_000, 10_000)
+_BYTES_FOR_A_SPOT = 6
 _TILES_FOR_A_SLICE = 500
 _MOST_POOLED_VALUES = 64_000_000
 _BUNDLE_ENTRIES = 200_000
+_STEPS = 127
 _EXACT = 128
 # The count that each byte stands for: exact at first, and then in steps of 4%.
 _COUNTS = np.r_[np.arange(_EXACT), np.rint(_EXACT * 2 ** (np.arange(256 - _EXACT) / 16))]
@@ -38,7 +43,7 @@ def choose_tiles(summary: Summary | None, listed: Ints, n_shown: int, n_slices: 
     pooled = [n for n in (max(n, least) for n in TILES) if n <= n_shown / 3]
     choices = [n_shown] * (n_shown <= MOST_UNTILED or not pooled) + pooled
     for n_tiles in choices:
-        if summary is None or _costs(summary, n_shown, n_tiles)[listed].sum() <= ROOM:
+        if summary is None or _costs(summary, n_shown, n_tiles)[listed].sum() <= _room(n_shown):
             return n_tiles
     return choices[-1]
 
@@ -49,10 +54,9 @@ def gene_maps(
     """The maps of as many of the `listed` genes as fit, from the first, and then of `others`."""
     costs = _costs(summary, len(sheet.rows), sheet.n_tiles)
     spent = np.cumsum(costs[np.r_[listed, others]])
-    room = np.repeat([ROOM, SPARE_ROOM], [len(listed), len(others)])
-    genes = np.r_[listed, others][(spent <= room) | (spent.max(initial=0) <= ROOM)]
-    # Genes that are seen about as often have gaps that compress well together.
-    genes = genes[np.argsort(summary.gene_spots[genes], kind="stable")]
+    room = _room(len(sheet.rows))
+    limits = np.repeat([room, SPARE_ROOM], [len(listed), len(others)])
+    genes = np.r_[listed, others][(spent <= limits) | (spent.max(initial=0) <= room)]
     maps: dict[str, Any] = {"bundles": [], "factors": None, "unit": "Expression"}
     if summary.kind == "counts":
         factors = depth_factors(
@@ -62,14 +66,23 @@ def gene_maps(
     if summary.kind in ("counts", "intensities"):
         maps["unit"] = "Log-normalised expression"
     if len(genes):
-        tiles = _by_gene(counts, summary, sheet, genes)
+        # Choosing columns takes longer than carrying a few spare ones.
+        read = np.sort(genes) if len(genes) < 0.8 * counts.shape[1] else np.arange(counts.shape[1])
+        table = _by_gene(counts.select(genes=read), summary, sheet)
+        # Genes that are seen about as often have gaps that compress well together.
+        genes = genes[np.argsort(summary.gene_spots[genes], kind="stable")]
         # A bundle is unpacked whole for any one of its genes, so it is kept small.
-        loads = tiles.indptr[:-1] + np.arange(len(genes)) * (sheet.n_tiles // 255 + 100)
-        edges = [*np.flatnonzero(np.diff(loads // _BUNDLE_ENTRIES, prepend=-1)), len(genes)]
-        spans = map(slice, edges, edges[1:])
-        tasks = ((tiles[:, span], genes[span], summary.kind) for span in spans)
+        loads = np.minimum(summary.gene_spots[genes], sheet.n_tiles) + sheet.n_tiles // 255 + 100
+        edges = np.flatnonzero(np.diff(np.cumsum(loads) // _BUNDLE_ENTRIES)) + 1
+        tasks = (
+            (table, np.searchsorted(read, own), own, summary.kind) for own in np.split(genes, edges)
+        )
         maps["bundles"] = list(map_threads(_bundle, tasks))
     return maps
+
+
+def _room(n_shown: int) -> float:
+    return ROOM - _BYTES_FOR_A_SPOT * n_shown
 
 
 def _costs(summary: Summary, n_shown: int, n_tiles: int) -> Floats:
@@ -77,7 +90,7 @@ def _costs(summary: Summary, n_shown: int, n_tiles: int) -> Floats:
     n_spots, pooled = len(summary.spot_totals), n_shown / n_tiles
     seen = np.clip(1 - (1 - summary.gene_spots / n_spots) ** pooled, 1e-12, 1)
     where = (special.entr(seen) + special.entr(1 - seen)) / np.log(2)
-    what = np.log2(SHADES) - 1
+    what = np.log2(_STEPS) - 1
     if summary.kind == "counts":
         mean = np.maximum(summary.gene_totals / n_spots * pooled / seen, 1)
         geometric = mean * (special.entr(1 / mean) + special.entr(1 - 1 / mean)) / np.log(2)
@@ -85,54 +98,64 @@ def _costs(summary: Summary, n_shown: int, n_tiles: int) -> Floats:
     # A code takes whole bits, and base64 takes a letter for every six.
     costs = n_tiles * (where + seen * (what + 0.3)) / 6 + 8
     # Pooling is done in a dense array, and so a gene also costs its share of that.
-    return np.maximum(costs, (pooled > 1) * ROOM * n_tiles / _MOST_POOLED_VALUES)
+    return np.maximum(costs, (pooled > 1) * _room(n_shown) * n_tiles / _MOST_POOLED_VALUES)
 
 
-def _by_gene(counts: Counts, summary: Summary, sheet: Sheet, genes: Ints) -> sparse.csc_matrix:
-    """Tiles x genes: the sum of counts, or the mean of other values."""
-    order = np.argsort(sheet.rows)
-    rows, tiles = sheet.rows[order], sheet.tiles[order]
-    weights = np.ones(len(rows), np.float32)
-    if summary.kind != "counts":
-        weights /= np.bincount(tiles)[tiles]
-    per_row = depth_factors(summary.spot_totals)[rows], weights
-    blocks = counts.select(rows, genes).map(
-        _weighted, summary.kind, per_row=per_row, step="Drawing genes for the report"
+def _by_gene(counts: Counts, summary: Summary, sheet: Sheet) -> Table:
+    """Genes x tiles: the sum of counts, or the mean of other values. It is dense if pooled."""
+    tiles = np.full(len(summary.spot_totals), -1)
+    tiles[sheet.rows] = sheet.tiles
+    rows = np.flatnonzero(tiles >= 0)
+    tiles, factors = tiles[rows], depth_factors(summary.spot_totals)[rows]
+    blocks = counts.select(rows).map(
+        _values, summary.kind, per_row=[factors], step="Drawing genes for the report"
     )
     if sheet.n_tiles == len(rows):
         matrix = sparse.vstack(list(blocks), format="csr")
-        return (matrix if (np.diff(order) > 0).all() else matrix[np.argsort(order)]).tocsc()
-    totals, start = np.zeros((sheet.n_tiles, len(genes)), np.float32), 0
+        return (matrix if (np.diff(tiles) > 0).all() else matrix[np.argsort(tiles)]).tocsc().T
+    totals, start = np.zeros((sheet.n_tiles, counts.shape[1]), np.float32), 0
     for block in blocks:
-        offsets = tiles[start : (start := start + block.shape[0])] * len(genes)
-        places = np.repeat(offsets, np.diff(block.indptr))
-        places += block.indices
-        np.add.at(totals.ravel(), places, block.data)
-    parts = (sparse.csr_matrix(totals[:, i : i + 64].T) for i in range(0, len(genes), 64))
-    return sparse.vstack(list(parts), format="csr").T
+        _add_rows(totals, tiles[start:], block.data, block.indices, block.indptr)
+        start += block.shape[0]
+    if summary.kind != "counts":
+        totals /= np.bincount(tiles)[:, None]
+    return totals.T
 
 
-def _weighted(
-    block: sparse.csr_matrix, factors: Float32, weights: Float32, kind: Kind
-) -> sparse.csr_matrix:
-    if kind == "counts":
-        return block
-    return sparse.diags(weights) @ log_normalise(block, factors, kind)
+def _values(block: sparse.csr_matrix, factors: Float32, kind: Kind) -> sparse.csr_matrix:
+    return block if kind == "counts" else log_normalise(block, factors, kind)
 
 
-def _bundle(tiles: sparse.csc_matrix, genes: Ints, kind: Kind) -> dict[str, Any]:
-    gene = np.repeat(np.arange(len(genes)), np.diff(tiles.indptr))
+@kernel
+def _add_rows(totals: Float32, tiles: Ints, data: Float32, indices: Ints, indptr: Ints) -> None:
+    for row in range(len(indptr) - 1):
+        own = totals[tiles[row]]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            own[np.uint32(indices[entry])] += data[entry]
+
+
+def _bundle(table: Table, rows: Ints, genes: Ints, kind: Kind) -> dict[str, Any]:
+    part, n_tiles = table[rows], table.shape[1]
+    if isinstance(part, np.ndarray):
+        places = np.flatnonzero(part != 0)
+        values = part.ravel()[places]
+    else:
+        places = np.repeat(np.arange(len(rows)) * n_tiles, np.diff(part.indptr)) + part.indices
+        values = part.data
     # A byte of 255 skips that many tiles; any other skips its number and then stands for an entry.
-    skips, rests = np.divmod(np.diff(gene * tiles.shape[0] + tiles.indices, prepend=-1) - 1, 255)
-    gaps = np.full(len(rests) + skips.sum(), 255, np.uint8)
-    gaps[np.cumsum(skips + 1) - 1] = rests
+    steps = np.diff(places, prepend=-1) - 1
+    far = np.flatnonzero(steps >= 255)
+    skips, steps[far] = np.divmod(steps[far], 255)
+    gaps = np.insert(steps.astype(np.uint8), np.repeat(far, skips), 255)
     bundle = {"genes": genes.tolist(), "gaps": pack(gaps)}
     if kind == "counts":
-        codes, large = tiles.data.copy(), tiles.data > _EXACT
+        codes, large = values.copy(), values > _EXACT
         codes[large] = np.searchsorted((_COUNTS[1:] + _COUNTS[:-1]) / 2, codes[large])
     else:
-        lows, highs = (np.ravel(end.toarray()) for end in (tiles.min(axis=0), tiles.max(axis=0)))
-        steps = np.where(highs > lows, highs - lows, 1) / (SHADES - 1)
-        codes = np.rint((tiles.data - lows[gene]) / steps[gene])
-        bundle |= {"lows": lows.tolist(), "steps": steps.tolist()}
+        gene, (lows, highs) = places // n_tiles, np.zeros((2, len(rows)), np.float32)
+        np.minimum.at(lows, gene, values)
+        np.maximum.at(highs, gene, values)
+        widths = np.where(highs > lows, highs - lows, 1) / _STEPS
+        codes = np.rint((values - lows[gene]) / widths[gene])
+        bundle |= {"lows": lows.tolist(), "steps": widths.tolist()}
     return bundle | {"codes": pack(codes.astype(np.uint8))}

@@ -39,9 +39,9 @@ const shaded = (stops) => [data.unlabelled, ...ramp(stops, SHADES)];
 
 async function geneLayer(gene) {
   if (!hasMap(gene)) return { codes: new Uint8Array(spots.x.length), colors: [FADED], lacking: gene };
-  const { values, counts } = await geneValues(gene), seen = values.filter((value) => value).sort();
+  const { values, counts } = await geneValues(gene), sorted = values.toSorted(), seen = sorted.filter((value) => value);
   // A few extreme spots do not decide the scale.
-  const low = Math.min(seen[Math.floor(0.01 * seen.length)] ?? 0, 0), top = seen[Math.floor(0.99 * seen.length)] ?? 1;
+  const low = sorted[Math.floor(0.01 * sorted.length)], top = seen[Math.floor(0.99 * seen.length)] ?? 1;
   const high = top > low ? top : low + 1;
   const codes = Uint8Array.from(values, (value) => 1 + Math.round((SHADES - 1) * clamp((value - low) / (high - low), 0, 1)));
   const describe = (spot) => {
