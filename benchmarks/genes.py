@@ -1,12 +1,14 @@
 """The default gene test beside its peers: calibration, ranking and power."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
 import zonate as zn
 from benchmarks import genes_inputs as inputs
-from benchmarks.harness import load, peer, show
+from benchmarks.harness import load, peer, seconds, show
 from benchmarks.tissues import OVARY, XENIUM
 
 TISSUES = (
@@ -164,4 +166,34 @@ def power():
         )
 
 
-TABLES = [calibration, peer_calibration, small_panels, ranking, power]
+def within_groups():
+    """Genes that follow depth and differ between the real cell types. Twenty have a gradient."""
+    rows = []
+    for name in ("seqfish_embryo2", "merfish_hypo_-0.09", "cosmx_subset", "starmap_cortex"):
+        tissue, rng = inputs.real_tissue(name), np.random.default_rng(0)
+        types, depth = tissue.obs["cell_type"], tissue.obs["depth"].to_numpy()
+        codes, largest = types.cat.codes.to_numpy(), types.value_counts().index[0]
+        means = rng.lognormal(-0.5, 1, (codes.max() + 1, 500))[codes]
+        means[:, :20] = 1
+        rank = tissue.obsm["spatial"][types == largest, 0].argsort().argsort()
+        means[types == largest, :20] = 0.3 + 2 * rank[:, None] / len(rank)
+        counts = inputs.negative_binomial(means * (depth / depth.mean())[:, None], 0.3, rng)
+        adata = inputs.on_tissue(tissue, counts)
+        adata.obs["type"] = types
+        plain = seconds(partial(zn.tl.spatial_genes, adata))
+        grouped = seconds(partial(zn.tl.spatial_genes, adata, groupby="type"))
+        table = adata.uns["spatial_genes_by_group"]["table"]
+        planted, own = table["gene"].cat.codes < 20, table["group"] == largest
+        rows.append(
+            {
+                "Tissue": name,
+                "Null p < 0.05": (table["pval"][~planted] < 0.05).mean(),
+                "Found in their type": table["spatially_variable"][planted & own].mean(),
+                "Found in another": table["spatially_variable"][planted & ~own].mean(),
+                "Time over the plain test's": grouped / plain,
+            }
+        )
+    show("Within cell types", rows)
+
+
+TABLES = [within_groups, calibration, peer_calibration, small_panels, ranking, power]

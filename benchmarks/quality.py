@@ -33,11 +33,13 @@ def bare(adata, **obs):
 
 
 def planted_regions():
-    """A fault is found if half of its spots are flagged, and they are half of those flagged."""
+    """A fault is found if half of its spots are flagged, and few others that were not before."""
     rng, rows = np.random.default_rng(1), []
     for name in TISSUES:
         tissue = load(name)
         points = np.array(tissue.obsm["spatial"], float)
+        checked(tissue)
+        before = np.asarray(tissue.obs.get("qc_flagged", False))
         for shape in inputs.SHAPES * REPEATS:
             for fault in inputs.FAULTS:
                 fields = inputs.fields_of_view(points, rng)
@@ -46,11 +48,10 @@ def planted_regions():
                 inputs.thin(adata, spots, inputs.chances(fault, adata.n_vars, rng), rng)
                 checked(adata)
                 flagged = np.asarray(adata.obs.get("qc_flagged", False))
-                found = (flagged & spots).sum() >= 0.5 * max(spots.sum(), flagged.sum())
-                rows.append({"Tissue": name, "Fault": fault, "shape": shape, "found": found})
+                found = (flagged & spots).sum() >= 0.5 * max(spots.sum(), (flagged & ~before).sum())
+                rows.append({"Fault": fault, "shape": shape, "found": found})
     table = pd.DataFrame(rows).pivot_table("found", "Fault", "shape")
     show(f"Share found, of {len(TISSUES) * REPEATS} of each", table.reset_index())
-    return pd.DataFrame(rows)
 
 
 def planted_slices_and_domains():

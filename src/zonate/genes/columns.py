@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Float32, Ints
 from zonate.counts.blocks import Counts
 from zonate.numerics.jit import kernel
 
@@ -15,16 +16,14 @@ _GROUP_ENTRIES = 2**26
 class Columns:
     """Some genes' values, held as one CSC matrix for each block of rows."""
 
-    genes: np.ndarray
+    genes: Ints
     blocks: list[sparse.csc_matrix]
 
     def spans(self, width: int) -> list[slice]:
         n = len(self.genes)
         return [slice(start, min(start + width, n)) for start in range(0, n, width)]
 
-    def pool(
-        self, span: slice, node: np.ndarray, n_nodes: int, *, largest: bool = False
-    ) -> np.ndarray:
+    def pool(self, span: slice, node: Ints, n_nodes: int, *, largest: bool = False) -> Float32:
         """Nodes x genes: the sum, or the largest, of the values of each node's spots."""
         pooled = np.zeros((n_nodes, span.stop - span.start), np.float32)
         first_row = 0
@@ -35,7 +34,7 @@ class Columns:
         return pooled
 
 
-def gene_groups(genes: np.ndarray, entries: np.ndarray) -> list[np.ndarray]:
+def gene_groups(genes: Ints, entries: Ints) -> list[Ints]:
     """Split genes into groups that fit in memory, given the number of non-zeros in each."""
     if len(genes) == 0:
         return []
@@ -44,7 +43,7 @@ def gene_groups(genes: np.ndarray, entries: np.ndarray) -> list[np.ndarray]:
     return np.split(genes, np.flatnonzero(np.diff(group)) + 1)
 
 
-def read_columns(counts: Counts, genes: np.ndarray) -> Columns:
+def read_columns(counts: Counts, genes: Ints) -> Columns:
     return Columns(genes, list(counts.select(genes=genes).map(_by_column)))
 
 
@@ -54,12 +53,12 @@ def _by_column(block: sparse.csr_matrix) -> sparse.csc_matrix:
 
 @kernel
 def _pool(
-    data: np.ndarray,
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    node: np.ndarray,
+    data: Float32,
+    indices: Ints,
+    indptr: Ints,
+    node: Ints,
     largest: bool,
-    pooled: np.ndarray,
+    pooled: Float32,
 ) -> None:
     for gene in range(len(indptr) - 1):
         for entry in range(np.uint64(indptr[gene]), np.uint64(indptr[gene + 1])):

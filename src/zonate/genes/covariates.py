@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Floats, Ints
+
 MOST_COLUMNS = 300
 _KNOTS = 6
 _SPOTS_PER_CROSSED_COLUMN = 30
 
 
-def design_matrix(covariates: Sequence[np.ndarray], n_spots: int) -> sparse.csr_matrix:
+def design_matrix(covariates: Sequence[Floats | Ints], n_spots: int) -> sparse.csr_matrix:
     """Integer covariates are categories, and the others get a piecewise linear curve.
 
     Covariates are crossed while there are spots enough, since their effects on counts multiply.
@@ -28,18 +30,18 @@ def design_matrix(covariates: Sequence[np.ndarray], n_spots: int) -> sparse.csr_
     return sparse.hstack([crossed, *added], format="csr")
 
 
-def _rows(weights: np.ndarray, columns: np.ndarray) -> sparse.csr_matrix:
+def _rows(weights: Floats, columns: Ints) -> sparse.csr_matrix:
     """A matrix with the same number of entries in each row, and no unused column."""
     indptr = np.arange(len(columns) + 1) * columns.shape[1]
     used = np.cumsum(np.bincount(columns.ravel()) > 0) - 1
     return sparse.csr_matrix((weights.ravel(), used[columns.ravel()], indptr))
 
 
-def _indicators(codes: np.ndarray) -> sparse.csr_matrix:
+def _indicators(codes: Floats | Ints) -> sparse.csr_matrix:
     return _rows(np.ones(len(codes)), codes.astype(int)[:, None])
 
 
-def _hats(values: np.ndarray) -> sparse.csr_matrix:
+def _hats(values: Floats | Ints) -> sparse.csr_matrix:
     knots = np.unique(np.quantile(values, np.linspace(0, 1, _KNOTS)))
     place = np.interp(values, knots, np.arange(len(knots)))
     below = np.minimum(place.astype(int), max(len(knots) - 2, 0))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from zonate.arrays import Float64, Ints
+
 # A pattern with this share of the variance correlates with the values at about 0.3.
 _STRONG_FRACTION = 0.1
 _SMALLEST = 1e-290
@@ -20,17 +22,17 @@ _CAUCHY_EXCESS = 0.12
 class Evidence:
     """One value for each gene. `log_p` is NaN for a gene that was not tested."""
 
-    score: np.ndarray
-    log_p: np.ndarray
-    fraction: np.ndarray
-    length: np.ndarray
+    score: Float64
+    log_p: Float64
+    fraction: Float64
+    length: Float64
 
     @classmethod
     def untested(cls, n_genes: int) -> "Evidence":
         missing = np.full(n_genes, np.nan)
         return cls(np.zeros(n_genes), missing, np.zeros(n_genes), missing.copy())
 
-    def fill(self, genes: np.ndarray, part: "Evidence") -> None:
+    def fill(self, genes: Ints, part: "Evidence") -> None:
         for name, values in vars(self).items():
             values[genes] = getattr(part, name)
 
@@ -40,7 +42,7 @@ def strong_fraction(spots_per_node: int = 1) -> float:
     return _STRONG_FRACTION / (_STRONG_FRACTION + (1 - _STRONG_FRACTION) / spots_per_node)
 
 
-def log_gamma_tail(shape: np.ndarray | float, x: np.ndarray) -> np.ndarray:
+def log_gamma_tail(shape: Float64 | float, x: Float64) -> Float64:
     """log P(Gamma(shape) > x), which stays finite where the probability underflows."""
     shape, x = np.broadcast_arrays(shape, np.maximum(x, 0))
     tail = special.gammaincc(shape, x)
@@ -51,7 +53,7 @@ def log_gamma_tail(shape: np.ndarray | float, x: np.ndarray) -> np.ndarray:
     return log_tail
 
 
-def cauchy_combination(log_p: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def cauchy_combination(log_p: Float64, weights: Float64) -> Float64:
     """Combine each column's dependent tests. Each column of `weights` sums to 1."""
     p = np.exp(np.maximum(log_p, 2 * _FAR_TAIL))
     statistic = (weights / np.tan(np.pi * p * (1 - _CAUCHY_SHRINK * p))).sum(axis=0)
@@ -61,7 +63,7 @@ def cauchy_combination(log_p: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.where(harmonic < _FAR_TAIL, harmonic + np.log1p(_CAUCHY_EXCESS), near)
 
 
-def combine_slices(slices: list[Evidence], n_spots: np.ndarray) -> Evidence:
+def combine_slices(slices: list[Evidence], n_spots: Ints) -> Evidence:
     """Fisher's combination over the slices in which each gene was tested. Scores add up."""
     if len(slices) == 1:
         return slices[0]
@@ -83,7 +85,7 @@ def combine_slices(slices: list[Evidence], n_spots: np.ndarray) -> Evidence:
     )
 
 
-def q_values(log_p: np.ndarray) -> np.ndarray:
+def q_values(log_p: Float64) -> Float64:
     """Benjamini-Hochberg over the tested genes, which stays valid when every gene is spatial."""
     from scipy.stats import false_discovery_control
 

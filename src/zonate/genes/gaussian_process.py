@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
+from zonate.arrays import Float64, Floats
 from zonate.genes.evidence import Evidence, log_gamma_tail
 from zonate.genes.geometry import spread_evenly
 from zonate.genes.spectra import EXACT_NODES, Spectrum, kernel_spectrum
@@ -14,7 +15,7 @@ N_LENGTHS = 10
 _LOG_DELTAS = np.linspace(-10, 20, 76)
 
 
-def kernel_spectra(points: np.ndarray, exact_nodes: int = EXACT_NODES) -> list[Spectrum]:
+def kernel_spectra(points: Float64, exact_nodes: int = EXACT_NODES) -> list[Spectrum]:
     """Kernels from half the smallest distance between nodes to twice the largest."""
     gaps = KDTree(points).query(points, 2)[0][:, 1]
     widest = pdist(points[spread_evenly(len(points), EXACT_NODES)]).max()
@@ -23,7 +24,7 @@ def kernel_spectra(points: np.ndarray, exact_nodes: int = EXACT_NODES) -> list[S
     return list(track(spectra, "Preparing kernels", N_LENGTHS))
 
 
-def likelihood_ratios(values: np.ndarray, spectra: list[Spectrum]) -> Evidence:
+def likelihood_ratios(values: Floats, spectra: list[Spectrum]) -> Evidence:
     """Each column's best Gaussian process against independent noise. `values` is nodes x genes."""
     centred = values - values.mean(axis=0, dtype=np.float64)
     norms = np.linalg.norm(centred, axis=0)
@@ -40,7 +41,7 @@ def likelihood_ratios(values: np.ndarray, spectra: list[Spectrum]) -> Evidence:
     )
 
 
-def _fit(unit: np.ndarray, spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
+def _fit(unit: Floats, spectrum: Spectrum) -> tuple[Floats, Floats]:
     """The log-likelihood ratio and spatial fraction at the best δ, for centred unit columns."""
     n = len(unit)
     projected = spectrum.project(unit).astype(np.float64)
@@ -49,7 +50,7 @@ def _fit(unit: np.ndarray, spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
     signal = spectrum.values * np.exp(-_LOG_DELTAS)[:, None]
     damping = 1 / (1 + signal)
 
-    def product(terms: np.ndarray, plain: float) -> np.ndarray:
+    def product(terms: Floats, plain: float) -> Floats:
         outside = plain - terms.sum(axis=0) if len(spectrum.values) < n else 0
         return damping @ terms + outside
 
@@ -61,7 +62,7 @@ def _fit(unit: np.ndarray, spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
     return ratio, spread / (spread + np.exp(log_delta))
 
 
-def _peak(ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _peak(ratios: Floats) -> tuple[Floats, Floats]:
     """The height and place of each column's maximum, refined by a parabola."""
     top = ratios.argmax(axis=0)
     middle = np.clip(top, 1, len(ratios) - 2)

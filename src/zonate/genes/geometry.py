@@ -3,11 +3,13 @@
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Float64, Ints
+
 # Rounding leaves up to this much relative thickness on a line or a plane.
 _FLAT = 1e-6
 
 
-def principal_frame(positions: np.ndarray) -> np.ndarray:
+def principal_frame(positions: Float64) -> Float64:
     """Centred positions along their principal axes, widest first, without the flat axes."""
     centred = positions - positions.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
@@ -15,7 +17,7 @@ def principal_frame(positions: np.ndarray) -> np.ndarray:
     return points * np.where((points * points * points).sum(axis=0) < 0, -1, 1)
 
 
-def grid_cells(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+def grid_cells(points: Float64, size: float) -> tuple[Ints, Ints]:
     """Each point's occupied grid cell, numbered row by row, and one point from each cell."""
     bits = 62 // points.shape[1]
     half = 2 ** min(bits - 1, 50)
@@ -30,17 +32,17 @@ def grid_cells(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]
     return cell, order[first]
 
 
-def cell_means(points: np.ndarray, cell: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def cell_means(points: Float64, cell: Ints, weights: Float64) -> Float64:
     sums = np.column_stack([np.bincount(cell, axis * weights) for axis in points.T])
     return sums / np.bincount(cell, weights)[:, None]
 
 
-def spread_evenly(n: int, most: int) -> np.ndarray:
+def spread_evenly(n: int, most: int) -> Ints:
     """At most `most` of the numbers below `n`, ascending and evenly spaced."""
     return np.arange(min(n, most)) * n // min(n, most)
 
 
-def membership(group: np.ndarray, n_groups: int) -> sparse.csc_matrix:
+def membership(group: Ints, n_groups: int) -> sparse.csc_matrix:
     """The groups x spots matrix that sums within groups."""
     n = len(group)
     return sparse.csc_matrix((np.ones(n, np.float32), group, np.arange(n + 1)), (n_groups, n))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.spatial import KDTree
 
+from zonate.arrays import Float64, Ints
 from zonate.genes.geometry import principal_frame, spread_evenly
 from zonate.runtime.parallel import thread_count
 
@@ -16,15 +17,15 @@ _EARLY_SPOTS = 2**16
 
 @dataclass(frozen=True)
 class NodeMap:
-    positions: np.ndarray  # of the nodes that hold a spot
-    spot_node: np.ndarray
+    positions: Float64  # of the nodes that hold a spot
+    spot_node: Ints
 
     @property
-    def sizes(self) -> np.ndarray:
+    def sizes(self) -> Ints:
         return np.bincount(self.spot_node)
 
 
-def fit_map(positions: np.ndarray, spots_per_node: int) -> NodeMap:
+def fit_map(positions: Float64, spots_per_node: int) -> NodeMap:
     """Train a map that starts as an even grid over the tissue, and drop its empty nodes."""
     origin = positions.mean(axis=0)
     centred = positions - origin
@@ -41,7 +42,7 @@ def fit_map(positions: np.ndarray, spots_per_node: int) -> NodeMap:
     return NodeMap(nodes[used] @ axes + origin, spot_node.astype(np.int32))
 
 
-def _map_frame(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _map_frame(centred: Float64) -> tuple[Float64, Float64]:
     """Coordinates without flat axes, and the matrix that turns them back."""
     principal = principal_frame(centred)
     varying = np.ptp(centred, axis=0) > 0
@@ -50,7 +51,7 @@ def _map_frame(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return principal, np.linalg.lstsq(principal, centred)[0]
 
 
-def _grid_shape(extents: np.ndarray, n_nodes: int) -> tuple[int, ...]:
+def _grid_shape(extents: Float64, n_nodes: int) -> tuple[int, ...]:
     """A square, as published. A third axis gets layers in proportion to its thickness."""
     if len(extents) == 1:
         return (max(n_nodes, 1),)
@@ -62,14 +63,12 @@ def _grid_shape(extents: np.ndarray, n_nodes: int) -> tuple[int, ...]:
     return tuple(layers if axis == thin else side for axis in range(3))
 
 
-def _nearest(nodes: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _nearest(nodes: Float64, points: Float64) -> Ints:
     workers = thread_count() if len(points) > 10_000 else 1
     return KDTree(nodes).query(points, workers=workers)[1]
 
 
-def _train_epoch(
-    nodes: np.ndarray, shape: tuple[int, ...], points: np.ndarray, radius: float
-) -> np.ndarray:
+def _train_epoch(nodes: Float64, shape: tuple[int, ...], points: Float64, radius: float) -> Float64:
     """Move each node to the weighted mean of the spots won by the nodes around it."""
     winner = _nearest(nodes, points)
     sums = [np.bincount(winner, values, len(nodes)) for values in (None, *points.T)]

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from zonate.arrays import Float64, Floats, Ints
 from zonate.counts.blocks import Counts
 from zonate.errors import Option, check_number
 from zonate.genes.columns import Columns, gene_groups, read_columns
@@ -39,16 +40,16 @@ class SomdeSettings:
 class NodeExpression:
     """γ x maximum + (1 - γ) x mean within each node, for a few genes at a time."""
 
-    def __init__(self, counts: Counts, gene_spots: np.ndarray, nodes: NodeMap, gamma: float):
+    def __init__(self, counts: Counts, gene_spots: Ints, nodes: NodeMap, gamma: float):
         seen = np.flatnonzero(gene_spots)
         self._groups = gene_groups(seen, gene_spots[seen])
         self._read = lru_cache(1)(lambda group: read_columns(counts, self._groups[group]))
         self._node, self._sizes, self._gamma = nodes.spot_node, nodes.sizes, gamma
 
-    def map(self, func: Callable[[np.ndarray], T], step: str) -> Iterator[tuple[np.ndarray, T]]:
+    def map(self, func: Callable[[Floats], T], step: str) -> Iterator[tuple[Ints, T]]:
         """Gene numbers and `func(nodes x those genes)`, covering every gene that was seen."""
 
-        def apply(columns: Columns, span: slice) -> tuple[np.ndarray, T]:
+        def apply(columns: Columns, span: slice) -> tuple[Ints, T]:
             pooling = span, self._node, len(self._sizes)
             values = columns.pool(*pooling)
             values *= ((1 - self._gamma) / self._sizes[:, None]).astype(np.float32)
@@ -63,8 +64,8 @@ class NodeExpression:
 
 def somde_test(
     counts: Counts,
-    gene_spots: np.ndarray,
-    positions: np.ndarray,
+    gene_spots: Ints,
+    positions: Float64,
     *,
     settings: SomdeSettings,
     correct_depth: bool,
@@ -93,7 +94,7 @@ def somde_test(
         totals[:] = 1
     spectra = kernel_spectra(nodes.positions)
 
-    def test(values: np.ndarray) -> Evidence:
+    def test(values: Floats) -> Evidence:
         return likelihood_ratios(normalise(values, dispersion, totals), spectra)
 
     for genes, part in expression.map(test, "Testing genes"):
@@ -101,12 +102,12 @@ def somde_test(
     return evidence
 
 
-def fit_dispersion(means: np.ndarray, variances: np.ndarray) -> float:
+def fit_dispersion(means: Floats, variances: Floats) -> float:
     """The least-squares φ of variance = mean + φ mean², over genes."""
     return max((variances - means) @ means**2 / (means**4).sum(), _LEAST_DISPERSION)
 
 
-def normalise(values: np.ndarray, dispersion: float, totals: np.ndarray) -> np.ndarray:
+def normalise(values: Floats, dispersion: float, totals: Floats) -> Floats:
     """Stabilise the variance, and regress out the log of each node's total."""
     stable = np.log1p(values * np.float32(2 * dispersion))
     depth = np.log(np.maximum(totals, totals[totals > 0].min()))
@@ -116,6 +117,6 @@ def normalise(values: np.ndarray, dispersion: float, totals: np.ndarray) -> np.n
     return stable - np.outer(depth, depth @ stable / (depth @ depth))
 
 
-def _margins(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _margins(values: Floats) -> tuple[Floats, Floats]:
     values = values.astype(np.float64)
     return values.sum(axis=1), np.array([values.mean(axis=0), values.var(axis=0, ddof=1)])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.spatial.distance import cdist
 
+from zonate.arrays import Float64, Floats, Ints
 from zonate.genes.geometry import grid_cells
 
 EXACT_NODES = 1500
@@ -22,14 +23,14 @@ class Spectrum:
     """A kernel as independent tiles. Directions outside their vectors have eigenvalue 0."""
 
     length: float
-    tiles: list[tuple[np.ndarray, np.ndarray]]  # each tile's nodes, and its eigenvectors
-    values: np.ndarray
+    tiles: list[tuple[Ints, Floats]]  # each tile's nodes, and its eigenvectors
+    values: Floats
 
-    def project(self, matrix: np.ndarray) -> np.ndarray:
+    def project(self, matrix: Floats) -> Floats:
         return np.vstack([vectors.T @ matrix[nodes] for nodes, vectors in self.tiles])
 
 
-def kernel_spectrum(points: np.ndarray, length: float, exact_nodes: int = EXACT_NODES) -> Spectrum:
+def kernel_spectrum(points: Float64, length: float, exact_nodes: int = EXACT_NODES) -> Spectrum:
     scaled = (points - points.mean(axis=0)) / length
     most = exact_nodes if len(points) <= exact_nodes else TILE_RANK
     tiles, values = [], []
@@ -41,9 +42,7 @@ def kernel_spectrum(points: np.ndarray, length: float, exact_nodes: int = EXACT_
     return Spectrum(length, tiles, np.concatenate(values))
 
 
-def _tiles(
-    points: np.ndarray, nodes: np.ndarray, most: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _tiles(points: Float64, nodes: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
     """Halve the tissue until each piece has at most `most` nodes, or that many landmarks."""
     if len(nodes) <= most:
         yield nodes, nodes
@@ -58,18 +57,18 @@ def _tiles(
         yield from _tiles(points, half, most)
 
 
-def _kernel(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _kernel(points: Float64, others: Floats) -> Floats:
     # The floor keeps denormal numbers, which are very slow, out of the linear algebra.
     return np.exp(np.maximum(-0.5 * cdist(points, others, "sqeuclidean"), -40))
 
 
-def _leading(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _leading(matrix: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(matrix)
     keep = values > _NEGLIGIBLE
     return values[keep], vectors[:, keep]
 
 
-def _eigenpairs(points: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _eigenpairs(points: Float64, landmarks: Floats) -> tuple[Floats, Floats]:
     among = _kernel(landmarks, landmarks)
     # A wide kernel has few directions, which pivoted Cholesky finds far faster than `eigh`.
     triangle, pivots, rank, _ = lapack.dpstrf(among, tol=_NEGLIGIBLE, lower=True)

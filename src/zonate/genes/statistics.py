@@ -66,8 +66,8 @@ def _quadratic_forms(scores: Scores, levels: list[Level]) -> tuple[Float64, Floa
         if i > first_broad:
             squares = _pool(squares, level)
         forms, links = np.zeros((2, width)), level.links
-        near = np.zeros((2, width), np.float32)
-        _level_forms(links.data, links.indices, links.indptr, sums, variances, *near, forms)
+        scratch = np.zeros((2, width), np.float32)
+        _level_forms(links.data, links.indices, links.indptr, sums, variances, scratch, forms)
         value, spread = forms - [own_score, own_variance]
         if i < first_broad:
             value += level.total / n**2 * own_score
@@ -121,12 +121,12 @@ def _level_forms(
     indptr: Ints,
     x: Float32,
     v: Float32,
-    near_x: Float32,
-    near_v: Float32,
+    near: Float32,
     totals: Float64,
 ) -> None:
     """x'Kx and v'K²v for each column, where K has a unit diagonal and the given upper triangle."""
     n, width = x.shape
+    near_x, near_v = near[0], near[1]
     for row in range(n):
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             weight, other = weights[entry], np.uint32(others[entry])

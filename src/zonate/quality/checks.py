@@ -11,7 +11,7 @@ from zonate.quality import findings as say
 from zonate.quality.figures import SpotFigures
 from zonate.quality.findings import Finding
 from zonate.quality.regions import Region, find_regions
-from zonate.quality.tiles import assign_tiles, build_tiles, pool_counts
+from zonate.quality.tiles import assign_tiles, build_tiles, group_sums, pool_counts
 from zonate.runtime.parallel import library_threads
 from zonate.spatial.neighbors import slice_rows
 from zonate.tissue import Tissue
@@ -72,7 +72,7 @@ def find_faults(
                 build_tiles(points, own, spots.totals[rows], counts),
                 None if fields is None else tile_field,
                 {
-                    name: np.bincount(own, values[rows])
+                    name: group_sums(own, values[rows])
                     for name, values in rates.items()
                     if values is not None and values[rows].any()
                 },
@@ -112,9 +112,9 @@ def domain_findings(
     found: dict[int, Finding] = {}
     if spots is not None and faults is not None:
         steps = follows.depth_steps(codes, spots.totals, faults.domain_counts)
-        for i in np.flatnonzero(np.isfinite(steps)):
+        for i in np.flatnonzero(np.isfinite(steps)).tolist():
             found[i] = say.depth_domain(home[i], domains.names[i], steps[i])
-        for i in np.flatnonzero(follows.inside_faults(codes, faults.spot_finding >= 0, n)):
+        for i in np.flatnonzero(follows.inside_faults(codes, faults.spot_finding >= 0, n)).tolist():
             within = np.bincount(faults.spot_finding[codes == i] + 1)[1:].argmax()
             found[i] = say.faulty_domain(home[i], domains.names[i], faults.findings[within].kind)
     if fields is not None:

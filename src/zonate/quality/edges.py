@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zonate.arrays import Bools, Float64, Ints
-from zonate.quality.tiles import Tiles
+from zonate.quality.tiles import Tiles, group_sums
 
 _STRETCHES = 4
 _FEWEST_EDGE_TILES = 6
@@ -29,7 +29,7 @@ class Edge:
 
     def steps(self, values: Float64) -> Float64:
         """Inside less outside, on each stretch."""
-        return np.bincount(self.stretch, self.weights * (values[self.inner] - values[self.outer]))
+        return group_sums(self.stretch, self.weights * (values[self.inner] - values[self.outer]))
 
     def shares(self, tiles: Tiles) -> tuple[Float64, float]:
         """Each gene's share (sides x stretches x genes), and the poorer side's molecules."""

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from zonate.arrays import Bools, Float32, Float64, Floats, Ints
 from zonate.counts.blocks import Counts
+from zonate.quality.tiles import group_sums
 from zonate.spatial.neighbors import slice_rows
 
 
@@ -51,7 +52,7 @@ def ratio(part: Float64 | int, whole: Float64) -> Float64:
 
 
 def pooled(part: Float64, whole: Float64, groups: Ints, n_groups: int) -> Float64:
-    sums = [np.bincount(groups + 1, values, n_groups + 1)[1:] for values in (part, whole)]
+    sums = [group_sums(groups + 1, values, n_groups + 1)[1:] for values in (part, whole)]
     return ratio(*sums)
 
 

@@ -94,7 +94,7 @@ def slice_findings(
 
 
 def filter_findings(names: Sequence[str], n_kept: Ints, n_filtered: Ints) -> Iterator[Finding]:
-    for i in np.flatnonzero(n_filtered > n_kept):
+    for i in np.flatnonzero(n_filtered > n_kept).tolist():
         subject = f"slice {names[i]!r}" if len(names) > 1 else "the tissue"
         yield Finding(
             names[i],

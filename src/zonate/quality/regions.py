@@ -88,7 +88,7 @@ class _Search:
         for members in filter(len, [] if fields is None else slice_rows(fields)):
             for fault in (*self.maps, "make-up"):
                 yield "field", fault, members
-        maps = [
+        maps: list[tuple[str, Float64, Float64, tuple[float, ...]]] = [
             (name, values, tiles.smoothing @ values, levels)
             for name, values in self.maps.items()
             for levels in [_DEPTH_LEVELS if name == "depth" else _RATE_LEVELS]
@@ -152,7 +152,7 @@ class _Search:
         step = agreed(edge.steps(self.maps[fault]))
         if fault == "depth":
             seen = edge.steps(self.tiles.log_depth)
-            step = np.clip(step, *sorted([0, agreed(seen)]))
+            step = sorted([0, step, agreed(seen)])[1]  # the smaller, and 0 if they disagree
         else:
             seen, step = edge.steps(self.maps[fault]), max(step, 0)
         z = abs(step) * np.sqrt(edge.length) / self.noise[fault]

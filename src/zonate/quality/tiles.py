@@ -79,7 +79,11 @@ def build_tiles(points: Float64, tile: Ints, totals: Float64, counts: Float32) -
     gaps, near = KDTree(centres).query(centres, NEIGHBORS + 1)
     usual = np.median(gaps, axis=0)
     near = np.where(gaps <= 1.5 * usual[-1], near, np.arange(len(sizes))[:, None])
-    return Tiles(centres, sizes, np.bincount(tile, totals), counts, near[:, 1:], usual[2] + 1e-30)
+    return Tiles(centres, sizes, group_sums(tile, totals), counts, near[:, 1:], usual[2] + 1e-30)
+
+
+def group_sums(groups: Ints, values: Float64, n_groups: int = 0) -> Float64:
+    return np.bincount(groups, values, n_groups).astype(np.float64, copy=False)
 
 
 def pool_counts(counts: Counts, groupings: list[Ints], n_groups: list[int]) -> list[Float32]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from zonate.arrays import Float64, Ints
 from zonate.errors import InputError, listing
 from zonate.genes.covariates import MOST_COLUMNS
 from zonate.results.labels import Labels, find_labels
@@ -17,7 +18,7 @@ def _obs_column(adata: AnnData, name: object, role: str) -> pd.Series:
     return adata.obs[name]
 
 
-def _finite(column: pd.Series) -> np.ndarray:
+def _finite(column: pd.Series) -> Float64:
     values = column.to_numpy(np.float64, na_value=np.nan)
     if n_bad := int((~np.isfinite(values)).sum()):
         raise InputError(
@@ -32,7 +33,7 @@ def read_groups(adata: AnnData, name: str) -> Labels:
     return find_labels(adata, name)
 
 
-def read_depth(adata: AnnData, name: object) -> np.ndarray:
+def read_depth(adata: AnnData, name: object) -> Float64:
     column = _obs_column(adata, name, "depth")
     if not pd.api.types.is_numeric_dtype(column) or _finite(column).min() < 0 or not column.any():
         raise InputError(
@@ -41,7 +42,7 @@ def read_depth(adata: AnnData, name: object) -> np.ndarray:
     return _finite(column)
 
 
-def read_covariate(adata: AnnData, name: str) -> np.ndarray:
+def read_covariate(adata: AnnData, name: str) -> Float64 | Ints:
     """Floats for a measurement, and integer codes for categories. Missing is a category."""
     column = _obs_column(adata, name, "a covariate")
     # Whole numbers with few distinct values are often cluster numbers.
