@@ -42,12 +42,6 @@ def compared(adata, a, b):
     return adata.uns["domain"]
 
 
-def pancreas_domains():
-    adata = load("pancreas_t1d_imc")
-    zn.tl.domains(adata, library_key="sample")
-    return adata
-
-
 def false_discoveries():
     """With nothing to find, the false discovery rate is the share of splits with any discovery."""
     mixed = cohort(SYNOVIUM + HER2, whole=True)
@@ -121,12 +115,16 @@ def power():
 
 
 def pancreas():
-    adata = pancreas_domains()
-    zn.tl.compare(adata, "condition", replicate_key="patient", reference="Non-diabetic")
-    beta = (adata.obs["cell_type"] == "beta").groupby(adata.obs["domain"], observed=True).mean()
-    table = adata.uns["domain"]["abundance"]
-    table = table.assign(beta_cells=beta[table["domain"]].to_numpy())
-    show("The pancreas: the domain richest in beta cells", table[table["domain"] == beta.idxmax()])
+    adata, rows = load("pancreas_t1d_imc"), []
+    is_beta = adata.obs["cell_type"] == "beta"
+    for options in ({}, {"n_domains": 5, "smoothing": 2}):
+        zn.tl.domains(adata, library_key="sample", **options)
+        zn.tl.compare(adata, "condition", replicate_key="patient", reference="Non-diabetic")
+        beta = is_beta.groupby(adata.obs["domain"], observed=True).mean()
+        table = adata.uns["domain"]["abundance"]
+        table = table[table["domain"] == beta.idxmax()].drop(columns=["domain", "score", "pval"])
+        rows.append(table.assign(options=str(options), beta_cells=beta.max()))
+    show("The pancreas: the domain richest in beta cells", pd.concat(rows))
 
 
 def speed():

@@ -56,9 +56,6 @@ def shown_markers(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     return shown.assign(rank=shown.groupby("domain", observed=True).cumcount() + 1)
 
 
-raised_markers = shown_markers
-
-
 def find_strata(adata: AnnData, key: str, library_key: str | None) -> Ints:
     """Each spot's slice, split further by the batches that `tl.domains` was given."""
     slices, columns = np.zeros(adata.n_obs, np.int64), [recorded_option(adata, key, "batch_key")]

@@ -7,7 +7,6 @@ from zonate.errors import InputError, Option, listing, notify
 from zonate.inputs import find_expression
 from zonate.inputs.tissue import in_place_or_copy
 from zonate.progress_bar import showing_progress
-from zonate.results.domains import check_key
 from zonate.results.labels import (
     Names,
     analyses,
@@ -16,7 +15,8 @@ from zonate.results.labels import (
     recorded_option,
     store_table,
 )
-from zonate.results.markers import marker_table as table_of
+from zonate.results.markers import marker_table
+from zonate.results.names import check_key
 
 
 @showing_progress()
@@ -89,7 +89,7 @@ def markers(
         )
     layer = recorded_option(adata, key, "layer", layer)
     counts, summary, _ = find_expression(adata, layer)
-    table = table_of(
+    table = marker_table(
         adata,
         labels,
         counts,
@@ -124,10 +124,3 @@ def _explain_missing_pvalues(table: pd.DataFrame, key: str) -> None:
             "are ranked without p-values: the spots of one slice are not replicates. To test "
             "between groups of donors, use tl.compare."
         )
-
-
-def marker_table(genes, counts, summary, labels, described, compared):  # type: ignore
-    adata = AnnData(
-        obs=pd.DataFrame(index=map(str, range(len(labels.codes)))), var=pd.DataFrame(index=genes)
-    )
-    return table_of(adata, labels, counts, summary)
