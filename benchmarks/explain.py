@@ -143,7 +143,7 @@ def million(adata=None):
     steps = {
         "tl.markers": lambda: zn.tl.markers(adata),
         "write_tables": lambda: write_tables(adata, out),
-        "pl.domains, saved": lambda: write_picture(adata, out / "domains.png"),
+        "domains.png": lambda: write_picture(adata, out / "domains.png"),
         "report": lambda: zn.report(adata, out / "report.html"),
         "tl.borders": lambda: zn.tl.borders(adata),
         "tl.cell_types": lambda: zn.tl.cell_types(adata),

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image, ImageColor
 
 import zonate as zn
 from zonate.reporting.tables import write_tables
@@ -15,14 +17,38 @@ def written(adata, folder):
 
 
 def test_every_table_and_column_is_documented(study, tmp_path):
+    study.obs["type"] = study.obs["true_cell_type"]
+    zn.tl.deconvolve(study, study.copy(), cell_type_key="type")
+    zn.tl.name_domains(study, {"First": ["gene1", "gene2", "gene3"]})
+    zn.tl.spatial_genes(study, groupby="condition")
+    study.uns["zonate"]["lost_genes"] = pd.DataFrame({"gene": ["x"], "n_inputs": [5]})
     tables = written(study, tmp_path)
-    assert {"genes", "patterns", "tree", "borders", "composition", "trajectory"} < set(tables)
-    manual = (Path(__file__).parents[2] / "docs" / "outputs.md").read_text("utf-8")
-    for name in ["genes", "domains", "borders"]:
-        assert f"### {name}.csv" in manual
+    elsewhere = {"names", "abundance", "differences", "replicate_shares", "replicate_expression"}
+    finer = {"markers_domain_5", "proportions_domain_5"}
+    manual = (Path(__file__).parents[2] / "docs" / "tables.md").read_text("utf-8")
+    sections = dict(re.findall(r"\n## (\w+)\.csv\n(.*?)(?=\n## )", manual, re.DOTALL))
+    assert set(tables) == set(sections) | elsewhere | finer
+    for name, section in sections.items():
+        fixed = [column for column in tables[name] if not re.search(r"\d|^type ", column)]
+        assert [column for column in fixed if f"`{column}`" not in section] == []
     assert list(tables["domains"]["domain"].astype(str)) == list(study.obs["domain"])
     np.testing.assert_allclose(tables["domains"][["x", "y"]], study.obsm["spatial"])
     assert tables["genes"]["spatial_score"].is_monotonic_decreasing
+
+
+def test_every_level_of_a_first_release_result_has_its_tables(tmp_path):
+    adata = zn.read(Path(__file__).parents[1] / "model" / "format1" / "analysed.h5ad")
+    tables = written(adata, tmp_path)
+    assert {"genes", "patterns", "markers", "borders", "composition", "trajectory"} < set(tables)
+    assert list(tables["domains"]["domain_4"].astype(str)) == list(adata.obs["domain_4"])
+    assert set(tables["markers_domain_4"]["domain"]) == {1, 2, 3, 4}
+    assert "Cortex" in set(tables["tree"]["parent"])
+
+
+def test_results_for_other_spots_are_not_written(study, tmp_path, caplog):
+    tables = written(study[:2000].copy(), tmp_path)
+    assert not {"qc", "genes", "patterns", "abundance", "markers"} & set(tables)
+    assert "domains" in tables and "run tl.qc" in caplog.text
 
 
 def test_genes_alone(tissue, tmp_path):
@@ -70,4 +96,5 @@ zn.report(adata, "a.html")
 assert not {"scanpy", "torch", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    colors = {color for _, color in Image.open(tmp_path / "a.png").getcolors(2**24)}
+    assert set(map(ImageColor.getrgb, study.uns["domain_colors"])) < colors

@@ -37,6 +37,7 @@ from zonate.results.levels import level_tree
 from zonate.results.markers import marker_table
 from zonate.results.proportions import domain_proportions
 from zonate.results.spatial_genes import ranked_genes
+from zonate.runtime.parallel import map_threads
 from zonate.spatial.neighbors import slice_rows
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
@@ -68,12 +69,11 @@ def write_tables(adata: AnnData, folder: str | os.PathLike[str], key: str = "dom
     key
         The `obs` column of domains. It need not exist. If it has markers, so does every level.
     """
-    paths = []
     with unchanging(adata):
-        for name, table in _tables(adata, key):
-            paths.append(Path(folder, f"{name}.csv").expanduser())
-            write_csv(table, paths[-1])
-    return paths
+        files = {Path(folder, f"{name}.csv").expanduser(): t for name, t in _tables(adata, key)}
+    # Turning numbers into text takes most of the time, and needs no lock.
+    list(map_threads(write_csv, ((table, path) for path, table in files.items())))
+    return list(files)
 
 
 def _tables(adata: AnnData, key: str) -> Tables:
