@@ -4,7 +4,6 @@ import numpy as np
 
 import zonate as zn
 from benchmarks.harness import load, seconds, show
-from benchmarks.tissues import XENIUM
 
 _SCORED_SPOTS = 4000
 
@@ -12,7 +11,7 @@ _SCORED_SPOTS = 4000
 def against_umap_learn():
     """Each tool's first call includes its imports and whatever it compiles in every process."""
     rows = []
-    for tissue in ("dlpfc_151673", XENIUM):
+    for tissue in ("dlpfc_151673", "seqfish_embryo2"):
         adata = load(tissue)
         zn.tl.domains(adata, n_domains=7)
         adata = adata[adata.obs["domain"].notna()].copy()
