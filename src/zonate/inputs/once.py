@@ -19,7 +19,8 @@ _held: ContextVar[tuple[AnnData, dict[Any, Any]] | None] = ContextVar("held", de
 @contextmanager
 def unchanging(adata: AnnData) -> Iterator[None]:
     """Promise that the counts, positions and slices stay as they are, so each is found once."""
-    token = _held.set((adata, {}))
+    outer = _held.get()
+    token = _held.set(outer if outer and outer[0] is adata else (adata, {}))
     try:
         yield
     finally:

@@ -32,7 +32,7 @@ from zonate.runtime.parallel import cluster_client, resources
 class Job:
     folder: OutputFolder
     display: Display
-    stack: ExitStack
+    stack: ExitStack  # holds the checked inputs
     adata: AnnData = field(default_factory=AnnData)
     fields: dict[str, Any] = field(default_factory=dict)  # layer, spatial_key and library_key
     title: str | None = None  # of the report
@@ -41,6 +41,7 @@ class Job:
     def take(self, adata: AnnData) -> None:
         """Work on `adata`. Call this again if its counts, positions or slices change."""
         self.adata = adata
+        self.stack.close()
         self.stack.enter_context(unchanging(adata))
 
     def read(self, inputs: list[Path], **options: Any) -> None:
