@@ -58,6 +58,7 @@ def test_all_faults_are_named_before_anything_is_read(sheet, monkeypatch):
     ("text", "message"),
     [
         ("name,file\na,b\n", "needs 'sample' and 'path'"),
+        ("sample,path,arm\na,b,Drug\nc,d,drug\n", "'Drug', 'drug' in 'arm' differ only"),
         ("sample,path\n", "lists no samples"),
         ("sample,path,Path\na,b,c\n", "several columns named 'path'"),
     ],

@@ -86,8 +86,8 @@ def test_dask_graphs_carry_paths_and_not_counts(tissue, tmp_path):
 def test_anndata_can_load_and_write_a_lazy_object(small, tmp_path):
     adata = zn.read(save(small, tmp_path / "a.h5ad"), lazy=True)
     adata.write_h5ad(tmp_path / "b.h5ad")
-    for loaded in (adata.to_memory(), anndata.read_h5ad(tmp_path / "b.h5ad")):
-        assert (loaded.X != small.X).nnz == 0
+    for loaded in (adata.copy().to_memory(), anndata.read_h5ad(tmp_path / "b.h5ad")):
+        assert type(loaded) is anndata.AnnData and (loaded.X != small.X).nnz == 0
 
 
 def test_writing_over_the_source_of_a_lazy_object_loses_nothing(small, tmp_path):

@@ -30,8 +30,8 @@ def write_h5ad(adata: AnnData, path: str | os.PathLike[str]) -> None:
     """Write an AnnData object as an uncompressed `.h5ad` file, without changing it.
 
     The file appears only once it is complete. Matrices that are on disk or in Dask arrays are
-    copied block by block, so they need not fit in memory. A slash in the name of an `obs` or
-    `var` column is written as an underscore.
+    copied block by block as CSR, so they need not fit in memory. A slash in the name of an
+    `obs` or `var` column is written as an underscore.
 
     Parameters
     ----------
@@ -114,16 +114,3 @@ def _stream(file: h5py.File, key: str, matrix: Any) -> None:
         if hasattr(block, "dask"):
             block = block.compute(scheduler=cluster_client(block) or "synchronous")
         sparse_dataset(file[key]).append(sparse.csr_matrix(block))
-
-
-# Lets a lazily read object's own `write_h5ad` and `to_memory` work. anndata has no public hook
-# for either, so a version that moves them must cost no more than those two methods.
-with suppress(ImportError):
-    from anndata._core.file_backing import to_memory
-    from anndata._io.specs import _REGISTRY, IOSpec
-
-    to_memory.register(LazyMatrix, lambda matrix, copy=False: matrix.to_memory())
-
-    @_REGISTRY.register_write(h5py.Group, LazyMatrix, IOSpec("csr_matrix", "0.1.0"))
-    def _write_lazy(group: h5py.Group, key: str, matrix: LazyMatrix, **options: Any) -> None:
-        write_elem(group, key, matrix.to_memory())

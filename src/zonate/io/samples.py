@@ -95,7 +95,6 @@ def read_sheet(sheet: str | os.PathLike[str]) -> pd.DataFrame:
         raise InputError(f"Correct {sheet}: {'; '.join(faults[:_MOST_FAULTS])}{more}.")
     for name in table.columns.difference(["sample", "path", "positions"]):
         table[name] = _typed(table[name], layout.delimiter)
-        _check_spelling(table[name], sheet)
     return table.set_index("sample")
 
 
@@ -122,27 +121,28 @@ def _faults(table: pd.DataFrame) -> list[str]:
             owners[path.resolve()] = name
         named = filter(None, (path, row.get("positions")))
         faults += [f"there is no file or folder {p} for {name!r}" for p in named if not p.exists()]
+    for column in table.columns.difference(["sample", "path", "positions"]):
+        values = table[column].drop_duplicates()
+        if (alike := values.str.lower().duplicated(keep=False)).any():
+            faults.append(
+                f"{listing(values[alike])} in {column!r} differ only in letter case, so spell "
+                "them alike or give them different names"
+            )
     return faults
 
 
 def _typed(text: pd.Series, delimiter: str) -> Any:
-    text = text.mask(text.isin(["", "NA", "N/A", "#N/A", "NaN"]))
+    text = text.mask(text.isin(["", "NA", "N/A", "n/a", "#N/A", "NaN"]))
     spelled = text.dropna() if delimiter == "," else text.dropna().str.replace(",", ".")
     # Ids such as 007 or 12E3, and 1.1 beside 1.10, must stay as they were typed.
-    if len(spelled) and spelled.str.fullmatch(r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?").all():
+    if (
+        len(spelled)
+        and spelled.str.fullmatch(r"[-+]?(0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d\d?)?)?").all()
+    ):
         numbers = pd.to_numeric(spelled)
         if numbers.nunique() == spelled.nunique():
             return numbers.reindex(text.index)
     return pd.Categorical(text, text.dropna().unique())
-
-
-def _check_spelling(column: pd.Series, sheet: Path) -> None:
-    values = pd.Series(column.dropna().unique()).astype(str)
-    if (alike := values.str.lower().duplicated(keep=False)).any():
-        notify(
-            f"In {sheet}, {column.name!r} has values that differ only in letter case "
-            f"({listing(values[alike])}). They are different groups."
-        )
 
 
 def _same(own: pd.Series, given: pd.Series) -> bool:
