@@ -85,6 +85,7 @@ def test_viewer_files_keep_the_vendors_ids(study, tmp_path, platform, viewer, co
 
 
 def test_a_runs_outputs_need_no_heavy_library_or_display(study, tmp_path):
+    zn.tl.rename_domains(study, {"1": "Two\nlines"})
     study.write_h5ad(tmp_path / "a.h5ad")
     script = """
 import sys, zonate as zn

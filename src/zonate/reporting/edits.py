@@ -106,8 +106,11 @@ def _load(path: Path) -> dict[str, Any]:
         ) from error
     if not isinstance(content, dict) or content.get("format") != "zonate-edits":
         raise InputError(f"{path} is no file of edits; give the edits.json that the report saved.")
-    if content.get("version") != _VERSION:
-        raise InputError(f"{path} was saved by a newer Zonate's report; upgrade Zonate.")
+    if (version := content.get("version")) != _VERSION:
+        raise InputError(
+            f"{path} has format version {version!r}, and this Zonate reads version {_VERSION}; "
+            "upgrade Zonate."
+        )
     return content
 
 

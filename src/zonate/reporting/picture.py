@@ -27,7 +27,7 @@ def write_picture(adata: AnnData, path: str | os.PathLike[str], key: str = "doma
     """Save the domains of every slice, with a key. It needs no display."""
     labels, panels = find_labels(adata, key), find_panels(adata, key)
     colors = [*label_colors(adata, labels), UNLABELLED]
-    entries = [(labels.names[i], colors[i]) for i in np.flatnonzero(labels.sizes)]
+    entries = [(_one_line(labels.names[i])[:60], colors[i]) for i in np.flatnonzero(labels.sizes)]
     entries = entries[:_MOST_IN_KEY] + [("no label", UNLABELLED)] * bool((labels.codes < 0).any())
 
     columns, rows, shape = grid_shape(panels)
@@ -39,7 +39,7 @@ def write_picture(adata: AnnData, path: str | os.PathLike[str], key: str = "doma
     top = _MARGIN + _LINE * lacks_structure(adata, key)
     left, height = _MARGIN + columns * pitch[0], top + rows * pitch[1] + 8
     key_rows = int(height // _LINE) - 1
-    key_width = 2 * _LINE + max(font.getlength(name[:60]) for name, _ in entries)
+    key_width = 2 * _LINE + max(font.getlength(name) for name, _ in entries)
     size = int(left + key_width * -(-len(entries) // key_rows)), int(height)
 
     picture = Image.new("RGB", size, "white")
@@ -65,7 +65,7 @@ def write_picture(adata: AnnData, path: str | os.PathLike[str], key: str = "doma
     for number, (name, color) in enumerate(entries):
         across, y = left + number // key_rows * key_width, first + number % key_rows * _LINE
         pen.ellipse((across, y - 10, across + 20, y + 10), color)
-        pen.text((across + _LINE, y), " ".join(name[:60].split()), INK, font, anchor="lm")
+        pen.text((across + _LINE, y), name, INK, font, anchor="lm")
     with atomic_path(path) as draft:
         picture.save(draft, dpi=(180, 180), compress_level=2)
 
@@ -105,9 +105,13 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(package / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf", size)
 
 
+def _one_line(name: str) -> str:
+    return " ".join(name.split())
+
+
 def _fitted(number: int, names: list[str], font: ImageFont.FreeTypeFont, room: float) -> str:
     """A slice's name or, if that is too long, the part from where the names begin to differ."""
-    name = " ".join(names[number].split())
+    name = _one_line(names[number])
     shared = len(os.path.commonprefix(names))  # noqa: RUF071  (these are not paths)
     if font.getlength(name) > room and shared > 6:
         name = f"…{name[shared - 5 :]}"
