@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.spatial import KDTree
 
-from zonate.arrays import Float64, Ints
+from zonate.arrays import Float64, Floats, Ints
 from zonate.genes.geometry import principal_frame, spread_evenly
 from zonate.runtime.parallel import thread_count
 
@@ -42,7 +42,7 @@ def fit_map(positions: Float64, spots_per_node: int) -> NodeMap:
     return NodeMap(nodes[used] @ axes + origin, spot_node.astype(np.int32))
 
 
-def _map_frame(centred: Float64) -> tuple[Float64, Float64]:
+def _map_frame(centred: Float64) -> tuple[Float64, Floats]:
     """Coordinates without flat axes, and the matrix that turns them back."""
     principal = principal_frame(centred)
     varying = np.ptp(centred, axis=0) > 0

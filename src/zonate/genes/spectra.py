@@ -68,7 +68,7 @@ def _leading(matrix: Floats) -> tuple[Floats, Floats]:
     return values[keep], vectors[:, keep]
 
 
-def _eigenpairs(points: Float64, landmarks: Floats) -> tuple[Floats, Floats]:
+def _eigenpairs(points: Float64, landmarks: Float64) -> tuple[Floats, Floats]:
     among = _kernel(landmarks, landmarks)
     # A wide kernel has few directions, which pivoted Cholesky finds far faster than `eigh`.
     triangle, pivots, rank, _ = lapack.dpstrf(among, tol=_NEGLIGIBLE, lower=True)
