@@ -158,3 +158,24 @@ def test_sound_real_tissue_raises_nothing_but_xeniums_depth(real_data):
     cortex = anndata.read_h5ad(real_data / "dlpfc_151510.h5ad")
     assert kinds(cortex, key="truth") == []
     assert kinds(anndata.read_h5ad(real_data / "xenium_bone_marrow.h5ad")) == ["low_depth"]
+
+
+def test_findings_follow_an_edit_and_figures_outlive_the_domains(adata):
+    odd = np.arange(adata.n_obs) % 5 == 0
+    thin(adata, odd, 0.3)
+    adata.obs["domain"] = pd.Categorical(np.where(odd, "odd", adata.obs["true_domain"]))
+    zn.tl.qc(adata)
+    zn.tl.rename_domains(adata, {"odd": "faint"})
+    assert "'faint'" in adata.uns["qc"]["findings"]["message"][0]
+    zn.tl.domains(adata, n_domains=2)
+    assert "domains" not in adata.uns["qc"]
+    assert "slices" in adata.uns["qc"]
+    assert "total_counts" in adata.obs
+
+
+def test_a_backed_object_gives_the_same_findings(adata, tmp_path):
+    thin(adata, place(adata, "stripe"), 0.3)
+    adata.write_h5ad(tmp_path / "tissue.h5ad")
+    copy = zn.tl.qc(anndata.read_h5ad(tmp_path / "tissue.h5ad", backed="r"), copy=True)
+    assert kinds(adata) == ["stripe_depth"]
+    assert copy.uns["qc"]["findings"].equals(adata.uns["qc"]["findings"])
