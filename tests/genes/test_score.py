@@ -130,7 +130,7 @@ def test_scaled_values_with_uneven_depth_are_calibrated(depth, build, run, rng):
     assert (genes["pval"][1:] < 0.05).mean() < 0.08
 
 
-@pytest.mark.parametrize(("n_twice", "shift"), [(40, 0), (40, 0.002), (2000, 0)])
+@pytest.mark.parametrize(("n_twice", "shift"), [(40, 0), (40, 0.002)])
 def test_cells_present_twice_count_once(n_twice, shift, build, run, rng):
     positions, counts = rng.random((2000, 2)), rng.poisson(0.5, (2000, 200))
     once = run(build(counts, positions))

@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from zonate.arrays import Bools, Float32, Float64, Ints
 
 FEWEST_SPOTS = 20
-_FILLED, _TOUCHED = 0.8, 0.1  # shares of a field
+_FILLED, _SPILL, _SPILL_PER_FIELD = 0.8, 0.2, 0.01  # shares of a field
 _MOSTLY = 0.75
 _ONE_BATCH = 0.95
 _DEPTH_STEP = np.log(1.8)
@@ -27,18 +27,14 @@ def crosstab(domains: Ints, groups: Ints, n_domains: int) -> Float64:
 def filled_fields(spots: Float64, field_sizes: Float64) -> Ints:
     """The fields that a domain fills, if its outline is theirs, and otherwise none.
 
-    A large natural domain fills fields too, but its border also cuts through others: about
-    the square root of their number.
+    A large natural domain fills fields too, but its border also cuts through others, and so
+    leaves more than a part of one field's worth of spots outside them.
     """
-    shares = spots / np.maximum(field_sizes, 1)
-    filled = (shares >= _FILLED) & (spots >= FEWEST_SPOTS)
-    cut = (shares > _TOUCHED) & (shares < _FILLED)
-    follows = (
-        spots[filled].sum() >= _MOSTLY * spots.sum()
-        and cut.sum() <= 0.4 * np.sqrt(filled.sum())
-        and spots.sum() <= 0.5 * field_sizes.sum()
-    )
-    return np.flatnonzero(filled & follows)
+    filled = (spots >= _FILLED * field_sizes) & (spots >= FEWEST_SPOTS)
+    if not filled.any() or spots.sum() > field_sizes.sum() / 2:
+        return np.zeros(0, int)
+    spill = spots[~filled].sum() / field_sizes[filled].mean()
+    return np.flatnonzero(filled & (spill <= _SPILL + _SPILL_PER_FIELD * filled.sum()))
 
 
 def single_batch(table: Float64) -> Ints:
