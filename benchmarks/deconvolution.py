@@ -159,11 +159,12 @@ def as_a_view():
         adata = harness.load(tissue)
         k = adata.obs["truth"].nunique()
         zn.tl.deconvolve(adata, harness.DATA / "single_cell" / f"{name}.h5ad")
+        adata = adata[adata.obs["likely_type"].notna()].copy()
         shares = np.sqrt(adata.obsm["cell_type_shares"].to_numpy())
         for seed in SEEDS:
             zn.tl.domains(adata, k, rng=seed)
             views = [adata.obsm["X_expression"], shares]
-            views = [view / np.sqrt(np.nanvar(view, axis=0).sum()) for view in views]
+            views = [view / np.sqrt(view.var(axis=0).sum()) for view in views]
             row = {"Tissue": tissue}
             for label, features in {
                 "Expression": views[0],
