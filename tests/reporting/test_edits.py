@@ -1,6 +1,7 @@
 """Editing in the report, and reading the file that it saves."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -93,18 +94,19 @@ def test_a_stroke_belongs_to_its_slice(show, study_report, study):
     assert set(study.obs["donor"][labels == "Here"]) == {"w"}
 
 
+def write_edits(adata, folder, **changes):
+    content = {
+        **{"format": "zonate-edits", "version": 1, "title": "Stripes", "level": "domain"},
+        **{"data": fingerprint(adata), "labels": find_labels(adata, "domain").checksum},
+        **{"names": {"1": "Cortex"}, "strokes": [], "replaced": [], "genes": []},
+    }
+    (folder / "edits.json").write_text(json.dumps(content | changes), "utf-8")
+    return folder / "edits.json"
+
+
 @pytest.fixture
 def write(stripes, tmp_path):
-    def write(**changes):
-        content = {
-            **{"format": "zonate-edits", "version": 1, "title": "Stripes", "level": "domain"},
-            **{"data": fingerprint(stripes), "labels": find_labels(stripes, "domain").checksum},
-            **{"names": {"1": "Cortex"}, "strokes": [], "replaced": [], "genes": []},
-        }
-        (tmp_path / "edits.json").write_text(json.dumps(content | changes), "utf-8")
-        return tmp_path / "edits.json"
-
-    return write
+    return partial(write_edits, stripes, tmp_path)
 
 
 def test_edits_for_other_data_or_another_run_are_refused(write, stripes, tmp_path):

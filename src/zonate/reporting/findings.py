@@ -77,17 +77,18 @@ def gather(adata: AnnData, key: str, layer: str | None) -> Findings:
 
 def find_levels(adata: AnnData, key: str) -> list[Labels]:
     """Each level of the fit that made `obs[key]` once, coarse to fine, with `key` among them."""
-    own, (main, *others) = find_labels(adata, key), family(adata, key)
+    own, (main, *keys) = find_labels(adata, key), family(adata, key)
+    levels = [find_labels(adata, name) for name in keys if name in adata.obs]
+    if key != main:
+        return levels
+    # The main column is a copy of one level, and is the one that has been analysed. Where it alone
+    # was changed afterwards, the number of domains that were fitted tells which.
     record = fit_record(adata, main)
-    # The main column is a copy of one level, and is the one that has been analysed and edited.
-    twin = f"{main}_{record.get('n_domains_fitted', record.get('n_domains'))}"
-    keys = [main if name == twin != key else name for name in others]
-    levels = [find_labels(adata, name) for name in keys if name != key and name in adata.obs]
-    levels = [labels for labels in levels if not np.array_equal(labels.codes, own.codes)]
-    place = {name: number for number, name in enumerate(keys)}
-    if key not in place:
-        return sorted([own, *levels], key=lambda labels: len(labels.names))
-    return sorted([own, *levels], key=lambda labels: place[labels.key])
+    fitted = f"{main}_{record.get('n_domains_fitted', record.get('n_domains'))}"
+    twin = next((level.key for level in levels if np.array_equal(level.codes, own.codes)), fitted)
+    if any(level.key == twin for level in levels):
+        return [own if level.key == twin else level for level in levels]
+    return sorted([own, *levels], key=lambda labels: len(labels.names))
 
 
 def expression_behind(

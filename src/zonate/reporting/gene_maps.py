@@ -4,7 +4,7 @@ Counts are kept as counts, which compress far better than normalised values; the
 them. Other values are rounded to even steps of each gene's range.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse, special
@@ -18,7 +18,7 @@ from zonate.reporting.maps import Sheet
 from zonate.reporting.packing import pack
 from zonate.runtime.parallel import map_threads
 
-Table = Float32 | sparse.csr_matrix
+Table: TypeAlias = Float32 | sparse.csr_matrix
 
 # In bytes of the page. If not every gene fits, those that it lists get the room, and others only
 # fill what is left of the spare room.

@@ -7,7 +7,7 @@ import numpy as np
 
 from zonate._version import __version__
 from zonate.reporting.findings import Findings, current_record, has_spatial_genes
-from zonate.reporting.words import NO_STRUCTURE, as_text, lacks_structure, platform_name, spot_word
+from zonate.reporting.words import as_text, lacking_structure, platform_name, spot_word
 from zonate.results.labels import analyses, find_layout, fit_record
 
 _REFERENCES = [
@@ -115,12 +115,14 @@ def _domains(found: Findings) -> Iterator[str]:
         yield from _batches(found, record)
     if len(edits := record.get("edits", ())):
         yield f"The labels were then edited ({'; '.join(edits)})."
-    if lacks_structure(adata, key):
-        yield f"{NO_STRUCTURE}."
+    if cause := lacking_structure(adata, key):
+        yield f"{cause}."
 
 
 def _fit(found: Findings, record: Mapping[str, Any]) -> Iterator[str]:
     number = record.get("n_domains_fitted", record["n_domains"])
+    if chosen := sorted({*record["params"]} - {"rng", *record.get("settings", record["params"])}):
+        yield f"Of these settings, {' and '.join(chosen)} followed from the data."
     if "labels_key" in record:
         given = record.get("label_agreement")
         n = "" if given is None else f"{given['n_labelled'].sum():,} "

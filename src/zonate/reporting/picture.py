@@ -13,7 +13,7 @@ from zonate.drawing.panels import Panel, find_panels, grid_shape, paint
 from zonate.drawing.scales import UNLABELLED, scale_bar
 from zonate.drawing.style import INK
 from zonate.files import atomic_path
-from zonate.reporting.words import NO_STRUCTURE, lacks_structure
+from zonate.reporting.words import lacking_structure
 from zonate.results.labels import find_labels, label_colors
 
 _SIDE = 1000
@@ -36,7 +36,8 @@ def write_picture(adata: AnnData, path: str | os.PathLike[str], key: str = "doma
     small = _font(int(np.clip(width / 18, 12, 22)))
     title_room = 1.6 * small.size * (len(panels) > 1)
     pitch = cell + np.array([_MARGIN, title_room + _MARGIN])
-    top = _MARGIN + _LINE * lacks_structure(adata, key)
+    warning = lacking_structure(adata, key)
+    top = _MARGIN + _LINE * bool(warning)
     left, height = _MARGIN + columns * pitch[0], top + rows * pitch[1] + 8
     key_rows = int(height // _LINE) - 1
     key_width = 2 * _LINE + max(font.getlength(name) for name, _ in entries)
@@ -44,8 +45,7 @@ def write_picture(adata: AnnData, path: str | os.PathLike[str], key: str = "doma
 
     picture = Image.new("RGB", size, "white")
     pen = ImageDraw.Draw(picture)
-    if lacks_structure(adata, key):
-        pen.text((_MARGIN, _MARGIN / 2), NO_STRUCTURE, INK, font)
+    pen.text((_MARGIN, _MARGIN / 2), warning, INK, font)
     painted, names = adata.n_obs > _MOST_CIRCLES, [panel.name for panel in panels]
     for number, panel in enumerate(panels):
         scale = float((cell / panel.size).min())

@@ -7,7 +7,7 @@ import numpy as np
 from zonate.arrays import Floats, Ints
 from zonate.reporting.findings import Findings, current_record
 from zonate.reporting.packing import numbers
-from zonate.reporting.words import NO_STRUCTURE, lacks_structure, spot_word
+from zonate.reporting.words import lacking_structure, spot_word
 from zonate.results.labels import find_layout, fit_record
 
 _BINS = 40
@@ -18,13 +18,9 @@ def warnings(found: Findings) -> list[dict[str, str]]:
     """What a reader should know before anything else, the gravest first."""
     adata, messages = found.adata, []
     record, spot = fit_record(adata, found.key), spot_word(adata)
-    if lacks_structure(adata, found.key):
-        n = int(np.count_nonzero(found.labels.sizes)) if found.labels else 0
-        so = f", so these {n} domains and their markers are arbitrary" * (n > 1)
-        messages.append(
-            f"{NO_STRUCTURE}. Neighbouring {spot}s are no more alike than chance would make "
-            f"them{so}."
-        )
+    if cause := lacking_structure(adata, found.key):
+        several = bool(found.labels and np.count_nonzero(found.labels.sizes) > 1)
+        messages.append(f"{cause}." + " The domains and their markers are arbitrary." * several)
     if not record.get("familiar", True):
         messages.append(
             f"This tissue is unlike the one that the model was fitted on. Each {spot} has the "

@@ -16,8 +16,6 @@ from zonate.counts.summary import Summary
 from zonate.reporting.findings import current_record
 from zonate.results.labels import analyses, fit_record
 
-NO_STRUCTURE = "No spatial structure was found"
-
 _PLATFORMS = {
     **{"visium": "Visium", "visium_hd": "Visium HD", "xenium": "Xenium", "cosmx": "CosMx"},
     **{"merscope": "MERSCOPE", "stereoseq": "Stereo-seq", "slideseq": "Slide-seq"},
@@ -33,8 +31,13 @@ _STEPS = {
 _LIBRARIES = ("anndata", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch")
 
 
-def lacks_structure(adata: AnnData, key: str) -> bool:
-    return not fit_record(adata, key).get("structure_found", True)
+def lacking_structure(adata: AnnData, key: str) -> str:
+    """Why the domains mean nothing, or "" if they rest on spatial structure."""
+    if fit_record(adata, key).get("structure_found", True):
+        return ""
+    if np.any(adata.var.get("spatially_variable", False)):
+        return "The spatial genes are too few or faint to support these domains"
+    return "No spatial structure was found"
 
 
 def platform_name(adata: AnnData) -> str:
@@ -63,7 +66,7 @@ def settings(adata: AnnData, key: str) -> list[tuple[str, list[tuple[str, str]]]
     """Each step's settings, as text."""
     steps = {
         "Input": {**fit_record(adata, "zonate"), "timings": None},
-        "Domains": {**fit_record(adata, key), "analyses": None, "edits": None},
+        "Domains": {**fit_record(adata, key), **dict.fromkeys(["analyses", "edits", "settings"])},
         **{step: current_record(adata, name) for name, step in _STEPS.items()},
         **{
             run["tool"].replace("_", " ").capitalize(): run["params"]
