@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 
 def rescaled(adata, factors, seed=0):
-    """`factors(rows, genes)` multiplies each count's expectation, by thinning or adding molecules."""
+    """`factors(rows, genes)` multiplies each count, by thinning or adding molecules."""
     counts = sparse.coo_matrix(adata.X)
     whole, part = np.divmod(factors(counts.row, counts.col), 1)
     extra = np.random.default_rng(seed).binomial(counts.data.astype(int), part)

@@ -111,7 +111,7 @@ def mixture():
     from scipy.special import logsumexp
     from scipy.stats import multivariate_normal
 
-    from zonate.domains.mixture import best_mixture
+    from zonate.domains.shared.mixture import best_mixture
 
     rows = []
     for path in sorted((harness.DATA / "reference").glob("mclust_*.npz")):

@@ -32,7 +32,7 @@ SEEDS = (0, 1, 2)
 
 
 def source(name):
-    """What `load` and the peers take for a labelled tissue. BANKSY is too slow for all the spleen."""
+    """What `load` and the peers take for a tissue. BANKSY is too slow for the whole spleen."""
     return stored(name, _spleen_centre) if name == "spleen_centre" else name
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 import zonate as zn
-from zonate.domains.survey import survey
+from zonate.domains.shared.gene_selection import sample_genes
 from zonate.inputs import read_tissue
 
 
@@ -78,13 +78,13 @@ def test_noisier_tissue_is_smoothed_more():
 
 
 def test_genes_are_ranked_by_morans_i(small):
-    found = survey(read_tissue(small)[0], 1000, 60, np.random.default_rng(0))
-    part = found.parts[0]
-    values, links = part.values.toarray() - part.means, part.graph.step.toarray()
+    sample = sample_genes(read_tissue(small)[0], 1000, np.random.default_rng(0))
+    values, links = sample.take(sample.ranked()).toarray(), sample.graph.step.toarray()
+    values -= values.mean(axis=0)
     np.fill_diagonal(links, 0)
     morans = (values * (links @ values)).sum(axis=0) / np.square(values).sum(axis=0)
     assert np.diff(morans).max() < 1e-5
-    assert np.allclose(values.var(axis=0), found.variances, rtol=1e-3)
+    assert np.allclose(values.var(axis=0), sample.variances[sample.ranked()], rtol=1e-3)
 
 
 @pytest.mark.parametrize("form", ["intensities", "log", "scaled"])

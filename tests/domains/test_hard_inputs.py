@@ -170,6 +170,6 @@ def test_bad_values_are_refused(small, method):
     small.X.data[0] = -1
     with pytest.raises(zn.InputError, match="negative counts"):
         labels(small, method)
-    small.obsm["spatial"][3, 0] = np.nan
-    with pytest.raises(zn.InputError, match="coordinates for 1 spots"):
+    small.obsm["spatial"][:100, 0] = np.nan
+    with pytest.raises(zn.InputError, match="coordinates for 100 spots"):
         labels(small, method)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.mixture import GaussianMixture
 
-from zonate.domains.mixture import Points, best_mixture, kmeans, refine
+from zonate.domains.shared.mixture import Points, best_mixture, kmeans, refine
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def test_em_agrees_with_scikit_learn(blobs):
         precisions_init=np.linalg.inv(ours.covariance),
     ).fit(blobs)
     assert ours.log_likelihood == pytest.approx(theirs.score(blobs), abs=2e-3)
-    assert np.abs(ours.posterior(blobs) - theirs.predict_proba(blobs)).mean() < 1e-3
+    assert np.abs(softmax(ours.scores(blobs), axis=1) - theirs.predict_proba(blobs)).mean() < 1e-3
 
 
 def test_the_likelihood_never_falls(blobs):

@@ -93,7 +93,7 @@ def test_a_newer_file_asks_for_an_upgrade(tmp_path):
 def test_the_file_holds_only_json_and_plain_arrays(saved):
     with zipfile.ZipFile(saved) as archive:
         index, *arrays = archive.namelist()
-        assert json.loads(archive.read(index))["format_version"] == 1
+        assert json.loads(archive.read(index))["format_version"] == 2
         assert all(
             np.load(archive.open(a), allow_pickle=False).dtype.kind in "biufU" for a in arrays
         )

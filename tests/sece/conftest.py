@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from zonate.domains.mixture import best_mixture
 
 import zonate as zn
 from zonate.domains import sece
-from zonate.domains.mixture import best_mixture
 from zonate.inputs import read_tissue
 
 

@@ -3,9 +3,11 @@
 import numpy as np
 from anndata import AnnData
 
+from zonate.arrays import Float32
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
 from zonate.errors import InputError
+from zonate.inputs.background import included_spots
 from zonate.inputs.embedding import find_embedding
 from zonate.inputs.positions import find_positions
 from zonate.inputs.slices import find_slices
@@ -15,7 +17,7 @@ from zonate.tissue import Tissue
 
 def read_representation(
     adata: AnnData, use_rep: str, spatial_key: str, library_key: str | None
-) -> tuple[Tissue, Origin, np.ndarray]:
+) -> tuple[Tissue, Origin, Float32]:
     """A tissue whose genes are the columns of `obsm[use_rep]`. Rows of NaN count as empty."""
     features = find_embedding(adata, use_rep)
     positions = find_positions(adata, spatial_key)
@@ -26,6 +28,7 @@ def read_representation(
             f"obsm[{use_rep!r}] has missing or infinite values in {n_bad:,} spots; "
             "fill them in or remove those spots."
         )
+    usable &= included_spots(adata, spatial_key)
     if not usable.any() or (features == features[usable.argmax()])[usable].all():
         raise InputError(f"obsm[{use_rep!r}] is the same for every spot; give features that vary.")
     width = features.shape[1]

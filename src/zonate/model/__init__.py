@@ -1,5 +1,5 @@
 """`DomainModel`, and its file."""
 
-from zonate.model.domain_model import METHODS, DomainModel
+from zonate.model.domain_model import DomainModel
 
-__all__ = ["METHODS", "DomainModel"]
+__all__ = ["DomainModel"]

@@ -1,48 +1,29 @@
 """`DomainModel`: fit domains once, save them, and label other slices alike."""
 
 import os
-import zipfile
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from zonate._version import __version__
 from zonate.domains import fitted
-from zonate.domains.consensus.settings import ConsensusSettings
-from zonate.domains.labelling import MOST_DOMAINS, Labelling
-from zonate.domains.sece import SeceSettings
-from zonate.errors import InputError, check_choice, check_number, listing, notify
+from zonate.domains.fitted import Outcome
+from zonate.domains.labelling import MOST_DOMAINS
+from zonate.domains.methods import METHODS
+from zonate.errors import InputError, Option, check_choice, check_number, listing
 from zonate.files import atomic_path
-from zonate.inputs import Origin, read_tissue
-from zonate.inputs.representation import read_representation
+from zonate.inputs.batches import BatchKey
 from zonate.inputs.tissue import in_place_or_copy
-from zonate.model.archive import read_index, rebuild, write_archive
+from zonate.model.data import Data, read_data
+from zonate.model.formats import SavedModel, read_model, write_model
+from zonate.model.outcome import write_outcome
 from zonate.progress_bar import showing_progress
-from zonate.results.domains import DEFAULT_KEY, check_key, write_domains
-from zonate.tissue import Tissue
-
-FORMAT_VERSION = 1
-METHODS: dict[str, Any] = {"consensus": ConsensusSettings, "sece": SeceSettings}
-_MOST_FILE_BYTES = 2**30
-
-
-@dataclass(frozen=True)
-class _Stored:
-    format: str
-    format_version: int
-    zonate_version: str
-    method: str
-    n_domains: list[int] | None
-    use_rep: str | None
-    n_features: int
-    seed: int
-    settings: dict[str, Any]
-    model: fitted.Fitted
+from zonate.results.domains import DEFAULT_KEY
+from zonate.results.names import check_key
 
 
 class DomainModel:
@@ -51,7 +32,7 @@ class DomainModel:
     Parameters
     ----------
     n_domains
-        The number of domains, a list of numbers for several levels, or None to choose it.
+        The number of domains, a list of numbers for nested levels, or None to choose it.
     method
         `"consensus"`, or `"sece"` for the published method.
     use_rep
@@ -76,7 +57,7 @@ class DomainModel:
         **settings: Any,
     ) -> None:
         check_choice("method", method, METHODS)
-        known = [field.name for field in fields(METHODS[method])]
+        known = [field.name for field in fields(METHODS[method].settings)]
         if unknown := set(settings) - set(known):
             raise InputError(
                 f"Method {method!r} has no setting {listing(sorted(unknown))}; "
@@ -87,41 +68,47 @@ class DomainModel:
         check_number("rng", rng, 0, 2**63 - 1, whole=True)
         self.n_domains = _checked_numbers(n_domains)
         self.method, self.use_rep, self.device, self.seed = method, use_rep, device, int(rng)
-        self.settings = METHODS[method](**settings)
-        self._stored: _Stored | None = None
+        self.settings = METHODS[method].settings(**settings)
+        self._saved: SavedModel | None = None
 
     def __repr__(self) -> str:
-        numbers = self._numbers() if self._stored else self.n_domains
-        state = "fitted" if self._stored else "not fitted"
+        numbers, state = self.n_domains, "not fitted"
+        if self._saved:
+            numbers, state = [len(n.names) for n in self._saved.predictor.namings], "fitted"
         return f"<DomainModel {self.method!r}, n_domains={numbers}, {state}>"
 
     def fit(
         self,
         adata: AnnData,
         *,
+        labels: str | None = None,
         layer: str | None = None,
         spatial_key: str = "spatial",
         library_key: str | None = None,
+        batch_key: BatchKey = None,
     ) -> Self:
         """Learn the domains of `adata`, which is not changed. The options are `tl.domains`'s."""
-        self._fit(adata, layer, spatial_key, library_key)
+        self._fit(adata, labels, layer, spatial_key, library_key, batch_key)
         return self
 
     def fit_predict(
         self,
         adata: AnnData,
         *,
+        labels: str | None = None,
         layer: str | None = None,
         spatial_key: str = "spatial",
         library_key: str | None = None,
+        batch_key: BatchKey = None,
         key_added: str = DEFAULT_KEY,
         copy: bool = False,
     ) -> AnnData | None:
         """`fit` and then `predict` on the same data, without doing the shared work twice."""
         check_key(key_added, library_key)
-        labelling, origin = self._fit(adata, layer, spatial_key, library_key)
-        structured = self._require_fit().model.structure_found
-        return self._write(adata, key_added, copy, labelling, origin, structured)
+        data, outcome = self._fit(adata, labels, layer, spatial_key, library_key, batch_key)
+        adata = in_place_or_copy(adata, copy)
+        write_outcome(adata, key_added, self._fitted(), data, outcome, applied=False)
+        return adata if copy else None
 
     @showing_progress()
     def predict(
@@ -131,30 +118,51 @@ class DomainModel:
         layer: str | None = None,
         spatial_key: str = "spatial",
         library_key: str | None = None,
+        batch_key: BatchKey = None,
         key_added: str = DEFAULT_KEY,
         copy: bool = False,
     ) -> AnnData | None:
         """Label `adata`, writing the same fields as `tl.domains`. Genes are matched by name.
 
-        Each slice's batch effect is removed first. Tissue unlike anything that the model was
-        fitted on still gets the nearest label, but a low confidence.
+        Each batch's effect is removed first. Tissue unlike anything that the model was fitted on
+        still gets the nearest label, but a low confidence.
         """
-        stored = self._require_fit()
+        saved = self._fitted()
         check_key(key_added, library_key)
-        tissue, origin, features = self._read(adata, layer, spatial_key, library_key)
-        if features is not None and features.shape[1] != stored.n_features:
+        data = read_data(
+            adata, self.method, self.use_rep, None, layer, spatial_key, library_key, batch_key
+        )
+        if self.use_rep is not None and (width := len(data.study.tissue.genes)) != saved.n_features:
             raise InputError(
-                f"{origin.source} has {features.shape[1]} columns, but the model was fitted on "
-                f"{stored.n_features}; give the same features."
+                f"{data.origin.source} has {width} columns, but the model was fitted on "
+                f"{saved.n_features}; give the same features."
             )
-        labelling, structured = fitted.predict(stored.model, tissue, features, self.device)
-        return self._write(adata, key_added, copy, labelling, origin, structured)
+        outcome = saved.predictor.predict(data.study)
+        adata = in_place_or_copy(adata, copy)
+        write_outcome(adata, key_added, saved, data, outcome, applied=True)
+        return adata if copy else None
+
+    def rename(self, names: Mapping[Any, str], *, level: int | None = None) -> Self:
+        """Give the model's domains new names. Those that end up with the same name are merged.
+
+        Parameters
+        ----------
+        names
+            New names by old name, such as `{"1": "Cortex"}`. Other domains keep theirs.
+        level
+            The number in a level's name, such as 10 for `obs["domain_10"]`. That level is renamed
+            and becomes the main one. By default, the main level.
+        """
+        saved = self._fitted()
+        changes = {str(old): str(new) for old, new in names.items()}
+        self._saved = replace(saved, predictor=saved.predictor.renamed(changes, level))
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file of arrays and JSON. A failure leaves an older file intact."""
-        stored = self._require_fit()
+        saved = self._fitted()
         with atomic_path(path) as draft:
-            write_archive(draft, stored)
+            write_model(draft, saved)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None) -> Self:
@@ -163,7 +171,7 @@ class DomainModel:
         if not path.is_file():
             raise InputError(f"There is no model file at {path}; zonate run writes model.zonate.")
         try:
-            stored = _read_stored(path)
+            saved = read_model(path)
         except InputError:
             raise
         except Exception as error:  # zipfile, zlib, json and NumPy each have errors of their own
@@ -171,76 +179,44 @@ class DomainModel:
                 f"{path} is damaged or is not a Zonate model ({type(error).__name__}: {error}); "
                 "copy it again, or fit a new one."
             ) from error
-        options = {"method": stored.method, "use_rep": stored.use_rep, **stored.settings}
-        model = cls(stored.n_domains, device=device, rng=stored.seed, **options)
-        model._stored = stored
+        options = {"method": saved.method, "use_rep": saved.use_rep, **saved.settings}
+        model = cls(saved.n_domains, device=device, rng=saved.seed, **options)
+        model._saved = saved
         return model
 
     @showing_progress()
     def _fit(
-        self, adata: AnnData, layer: str | None, spatial_key: str, library_key: str | None
-    ) -> tuple[Labelling, Origin]:
-        tissue, origin, features = self._read(adata, layer, spatial_key, library_key)
-        rng = np.random.default_rng(self.seed)
-        model, labelling = fitted.fit(
-            tissue, features, self.n_domains, self.settings, self.device, rng
-        )
-        self._stored = _Stored(
-            *("zonate", FORMAT_VERSION, __version__, self.method, self.n_domains, self.use_rep),
-            *(len(tissue.genes), self.seed, asdict(self.settings), model),
-        )
-        return labelling, origin
-
-    def _read(
-        self, adata: AnnData, layer: str | None, spatial_key: str, library_key: str | None
-    ) -> tuple[Tissue, Origin, np.ndarray | None]:
-        if self.use_rep is not None:
-            if layer is not None:
-                raise InputError("use_rep replaces the counts; give use_rep or layer, not both.")
-            return read_representation(adata, self.use_rep, spatial_key, library_key)
-        tissue, origin = read_tissue(
-            adata, layer=layer, spatial_key=spatial_key, library_key=library_key
-        )
-        if self.method == "sece":
-            origin.require_counts("SECE", "consensus")
-        return tissue, origin, None
-
-    def _write(
         self,
         adata: AnnData,
-        key: str,
-        copy: bool,
-        labelling: Labelling,
-        origin: Origin,
-        structured: bool,
-    ) -> AnnData | None:
-        check_key(key, origin.library_key)
-        model = self._require_fit().model
-        params = asdict(model.sece.network.settings if model.sece else self.settings)
-        if model.consensus:
-            params["smoothing"] = model.consensus.hops
-        params = {name: value for name, value in params.items() if value is not None}
-        record = {"method": self.method, "params": {**params, "rng": self.seed}, **origin.record()}
-        record["structure_found"] = structured
-        if self.use_rep is not None:
-            record["use_rep"] = self.use_rep
-        if (scores := model.evidence) is not None:
-            record["evidence"] = pd.DataFrame(
-                {"n_domains": np.arange(1, len(scores) + 1), "score": scores}
+        labels: str | None,
+        layer: str | None,
+        spatial_key: str,
+        library_key: str | None,
+        batch_key: BatchKey,
+    ) -> tuple[Data, Outcome]:
+        method = METHODS[self.method]
+        method.check_installed()
+        if labels is not None and not method.takes_labels:
+            raise InputError(
+                f"Method {self.method!r} takes no labels; use ", Option("method", "consensus"), "."
             )
-        if not structured:
-            notify("No spatial structure was found, so the domains have a confidence of 0.")
-        adata = in_place_or_copy(adata, copy)
-        write_domains(adata, key, labelling, self._numbers(), record)
-        return adata if copy else None
+        data = read_data(
+            adata, self.method, self.use_rep, labels, layer, spatial_key, library_key, batch_key
+        )
+        rng = np.random.default_rng(self.seed)
+        predictor, outcome = fitted.fit(
+            method, data.study, self.n_domains, data.guide, self.settings, self.device, rng
+        )
+        self._saved = SavedModel(
+            *(__version__, self.method, self.n_domains, self.use_rep),
+            *(len(data.study.tissue.genes), self.seed, asdict(self.settings), predictor),
+        )
+        return data, outcome
 
-    def _numbers(self) -> list[int]:
-        return [len(ranks) for ranks in self._require_fit().model.numbering]
-
-    def _require_fit(self) -> _Stored:
-        if self._stored is None:
+    def _fitted(self) -> SavedModel:
+        if self._saved is None:
             raise InputError("The model is not fitted yet; call fit, or use DomainModel.load.")
-        return self._stored
+        return self._saved
 
 
 def _checked_numbers(n_domains: Any) -> list[int] | None:
@@ -251,21 +227,3 @@ def _checked_numbers(n_domains: Any) -> list[int] | None:
     for number in numbers or [n_domains]:
         check_number("n_domains", number, 1, MOST_DOMAINS, whole=True)
     return list(dict.fromkeys(map(int, numbers)))
-
-
-def _read_stored(path: Path) -> _Stored:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_FILE_BYTES:
-            raise ValueError("it unpacks to more than 1 GB")
-        if (member := archive.testzip()) is not None:
-            raise ValueError(f"{member} fails its checksum")
-        index = read_index(archive)
-        if index["format"] != "zonate":
-            raise ValueError("it is another program's file")
-        if index["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {index['format_version']}, and this Zonate reads up "
-                f"to version {FORMAT_VERSION}; upgrade Zonate to open it."
-            )
-        stored: _Stored = rebuild(_Stored, index, archive)
-        return stored

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
+from zonate.arrays import Float32, Float64, Floats, Ints
 from zonate.numerics.jit import kernel
 from zonate.runtime.parallel import map_threads
 
@@ -27,7 +28,7 @@ def _map_rows(func: Callable[[slice], T], matrix: sparse.csr_matrix, most: int) 
     return map_spans(func, n, max(n * _SPAN_ENTRIES // max(matrix.nnz, 1), n // most, 1))
 
 
-def multiply(matrix: sparse.csr_matrix, dense: np.ndarray) -> np.ndarray:
+def multiply(matrix: sparse.csr_matrix, dense: Floats) -> Float32:
     """`matrix @ dense`, in float32."""
     dense = np.ascontiguousarray(dense, np.float32)
     product = np.empty((matrix.shape[0], dense.shape[1]), np.float32)
@@ -40,11 +41,11 @@ def multiply(matrix: sparse.csr_matrix, dense: np.ndarray) -> np.ndarray:
     return product
 
 
-def multiply_transposed(matrix: sparse.csr_matrix, dense: np.ndarray) -> np.ndarray:
+def multiply_transposed(matrix: sparse.csr_matrix, dense: Floats) -> Float32:
     """`matrix.T @ dense` in float32, for a matrix with few columns."""
     dense = np.ascontiguousarray(dense, np.float32)
 
-    def part(rows: slice) -> np.ndarray:
+    def part(rows: slice) -> Float32:
         product = np.zeros((matrix.shape[1], dense.shape[1]), np.float32)
         indptr = matrix.indptr[rows.start : rows.stop + 1]
         scatter_rows(matrix.data, matrix.indices, indptr, dense[rows], product)
@@ -54,7 +55,7 @@ def multiply_transposed(matrix: sparse.csr_matrix, dense: np.ndarray) -> np.ndar
 
 
 @kernel
-def sum_by_label(x: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def sum_by_label(x: Floats, labels: Ints, k: int) -> tuple[Float64, Float64]:
     """The number of rows with each label, and their sum."""
     sizes, sums = np.zeros(k), np.zeros((k, x.shape[1]))
     for row in range(len(labels)):
@@ -66,9 +67,7 @@ def sum_by_label(x: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray,
 
 
 @kernel
-def _gather(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, dense: np.ndarray, out: np.ndarray
-) -> None:
+def _gather(data: Float32, indices: Ints, indptr: Ints, dense: Float32, out: Float32) -> None:
     width = dense.shape[1]
     for row in range(len(out)):
         start, stop = indptr[row], indptr[row + 1]
@@ -89,11 +88,37 @@ def _gather(
 
 
 @kernel
-def scatter_rows(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, dense: np.ndarray, out: np.ndarray
-) -> None:
+def scatter_rows(data: Float32, indices: Ints, indptr: Ints, dense: Float32, out: Float32) -> None:
     for row in range(len(dense)):
         for e in range(indptr[row], indptr[row + 1]):
             target, value = np.uint32(indices[e]), data[e]
             for column in range(dense.shape[1]):
                 out[target, column] += value * dense[row, column]
+
+
+def indicator(codes: Ints) -> sparse.csr_matrix:
+    """Groups x rows, with a 1 for each row of a group. Its products are sums by group."""
+    ones = np.ones(len(codes), np.float32)
+    return sparse.csc_matrix((ones, codes, np.arange(len(codes) + 1))).tocsr()
+
+
+def group_means(table: Floats, codes: Ints, rows: Ints) -> Float64:
+    """The mean of `table[rows]` in each group of `codes`, without forming it."""
+    counts = indicator(codes) @ indicator(rows).T
+    return counts @ table[: counts.shape[1]] / np.maximum(np.bincount(codes), 1)[:, None]
+
+
+def group_sums(matrix: sparse.csr_matrix, codes: Ints) -> tuple[Ints, Float64]:
+    """The groups that are present, and the sum of each one's rows."""
+    present, places = np.unique(codes, return_inverse=True)
+    sums = np.zeros((len(present), matrix.shape[1]))
+    _add_rows(matrix.data, matrix.indices, matrix.indptr, places, sums)
+    return present, sums
+
+
+@kernel
+def _add_rows(data: Float32, indices: Ints, indptr: Ints, places: Ints, sums: Float64) -> None:
+    for row in range(len(places)):
+        target = sums[places[row]]
+        for e in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            target[np.uint32(indices[e])] += data[e]

@@ -33,7 +33,7 @@ def write_domains(
     """
     names = names or [[str(i + 1) for i in range(k)] for k in numbers]
     inputs: list[Field] = [
-        (place, record[name]) for name, place in _INPUTS.items() if name in record
+        (place, record[name]) for name, place in _INPUTS.items() if record.get(name)
     ]
     suffix = "" if key == DEFAULT_KEY else f"_{key}"
     obs: dict[str, Any] = {}

@@ -1,52 +1,48 @@
-"""Choose how far to smooth, from how well neighbours predict a spot that is left out."""
+"""Choose how far to smooth, from how the likeness of spots falls with their distance."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from zonate.arrays import Float32, Float64, Ints
 from zonate.domains.consensus.settings import MOST_HOPS
 
-_SIZES = np.array([4, 8, 12, 18, 27, 40, 60, 90, 128])
-_PROBES = 3000
-_SIGNAL_KEPT = 0.88
-_FAINT_SIGNAL = 0.1
-_FULL_SIZE = 70
+# Rings of neighbours, by rank. The nearest four are left out: touching cells share molecules.
+_RINGS = np.array([4, 10, 20, 40, 80, 160])
+_PROBES = 1500
+_SPOTS_AT_ONE_HOP = 60
+_HOPS_PER_NOISE = 4
 
 
-def prediction_errors(positions: np.ndarray, features: np.ndarray, share: float) -> np.ndarray:
-    """The squared error of predicting spots from each size of neighbourhood, then from the mean.
-
-    `share` is this slice's part of the whole tissue, and weights the result.
-    """
-    n = len(positions)
-    if n < 3:
-        return np.zeros(len(_SIZES) + 1)
-    probes = np.unique(np.linspace(0, n - 1, int(_PROBES * share) + 1).astype(int))
-    tree = KDTree(positions, compact_nodes=False, balanced_tree=False)
-    gaps, index = tree.query(positions[probes], min(_SIZES[-1] + 2, n))
-    reach = gaps[:, np.minimum(_SIZES + 1, gaps.shape[1] - 1), None] * 1.001 + 1e-30
-    weights = 1 - np.square(np.minimum(gaps[:, None] / reach, 1).astype(np.float32))
-    weights *= (index != probes[:, None])[:, None]
-    guesses = weights @ features[index] / weights.sum(axis=2, keepdims=True)
-    errors = np.square(features[probes, None] - guesses).mean(axis=(0, 2), dtype=np.float64)
-    return share * np.append(errors, np.square(features[probes] - features.mean(axis=0)).mean())
+def correlogram(positions: Float64, features: Float32, slices: list[Ints]) -> Float64:
+    """For each ring, the correlation between the features of spots and of those in the ring."""
+    products, pairs, squares = np.zeros(_RINGS[-1] + 1), np.zeros(_RINGS[-1] + 1), []
+    n_spots = sum(map(len, slices))
+    for rows in slices:
+        n_probes, reach = int(_PROBES * len(rows) / n_spots) + 1, min(len(products), len(rows))
+        probes = rows[np.unique(np.linspace(0, len(rows) - 1, n_probes).astype(int))]
+        tree = KDTree(positions[rows], compact_nodes=False, balanced_tree=False)
+        around = rows[tree.query(positions[probes], reach)[1].reshape(len(probes), -1)]
+        products[:reach] += (features[around] @ features[probes, :, None]).sum(axis=0)[:, 0]
+        pairs[:reach] += len(probes)
+        squares.append(np.square(features[probes]).sum(axis=1))
+    products, pairs = (np.add.reduceat(x[1:], _RINGS[:-1]) for x in (products, pairs))
+    return products / np.maximum(pairs, 1) / (np.concatenate(squares).mean() or 1)
 
 
-def best_hops(errors: np.ndarray, spots_per_domain: float) -> float:
-    """Smooth as widely as costs little of the signal, in proportion to the share that is noise."""
-    explained = 1 - errors[:-1] / (errors[-1] or 1)
-    best, signal = explained.argmax(), max(explained.max(), 1e-6)
-    falling = np.minimum.accumulate(explained[best:])
-    widest = np.interp(-_SIGNAL_KEPT * signal, -falling, _SIZES[best:])
-    if falling[-1] >= _SIGNAL_KEPT * falling[0] or falling[0] < 0:
-        # The pattern is wider than was tried, so only the noise sets the scale.
-        widest = _SIZES[-1] * max(_FAINT_SIGNAL / signal, 1)
-    size = min(widest * (1 - signal), spots_per_domain / 1.5)
-    # A hop adds about a dozen spots. A small neighbourhood is mostly the spot's first ring, for
-    # which the spot itself stands in, so it gets fewer hops than that.
-    return float(np.clip(size / 12 * min(size / _FULL_SIZE, 1), 0.1, MOST_HOPS))
+def choose_hops(correlations: Float64) -> float:
+    """Smooth further where patterns are wider and spots noisier, but only as the noise needs."""
+    signal = np.clip(correlations[0], 1e-3, 1)
+    noise = (1 - signal) / signal
+    # Correlations fall about exponentially with distance, which grows as the root of the rank.
+    distances = np.sqrt((_RINGS[:-1] + _RINGS[1:]) / 2)
+    fall = np.log(signal / np.maximum(np.minimum.accumulate(correlations), signal / 100))
+    beyond = distances[0] + np.ptp(distances) * np.log(2) / max(fall[-1], 1e-3)
+    half_range = np.interp(np.log(2), fall, distances, right=beyond) ** 2  # in spots
+    hops = (half_range / _SPOTS_AT_ONE_HOP) ** 2 * np.sqrt(noise)
+    return float(min(hops, _HOPS_PER_NOISE * noise, MOST_HOPS))
 
 
-def ladder(hops: float) -> np.ndarray:
+def scales_around(hops: float) -> list[float]:
     """The scales at which fits are made."""
     steps = hops * np.array([0.5, 1, 2])
-    return np.where(steps > 2, steps.round(), steps.round(2))
+    return np.where(steps > 2, steps.round(), steps.round(2)).tolist()

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from zonate.errors import check_number
+import numpy as np
+
+from zonate.errors import InputError, Option, check_number
 
 MOST_HOPS = 24
 
@@ -13,7 +15,7 @@ class ConsensusSettings:
 
     n_genes: int = 2000
     smoothing: float | None = None
-    n_fits: int = 108
+    n_fits: int = 54
     sharpen: bool = True
     sample_size: int = 100_000
 
@@ -23,3 +25,7 @@ class ConsensusSettings:
         check_number("sample_size", self.sample_size, 1000, whole=True)
         if self.smoothing is not None:
             check_number("smoothing", self.smoothing, 0, MOST_HOPS)
+        if not isinstance(self.sharpen, bool | np.bool_):
+            raise InputError(
+                Option("sharpen", bare=True), f" is {self.sharpen!r}; give True or False."
+            )

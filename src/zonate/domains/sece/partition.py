@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from scipy.special import entr
 
 from zonate.arrays import Float32, Float64, Ints
-from zonate.domains.mixture import Mixture, Points, fit_mixture, kmeans, refine
+from zonate.domains.shared.mixture import Mixture, Points, fit_mixture, kmeans, refine
 from zonate.runtime.parallel import map_threads
 from zonate.spatial.neighbors import slice_rows
 

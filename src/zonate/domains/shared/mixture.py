@@ -7,51 +7,52 @@ scores the points and sums them by component, and the rest is algebra on small m
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
+from zonate.arrays import Float32, Float64, Floats, Ints
 from zonate.numerics.jit import kernel
 from zonate.numerics.products import sum_by_label
+from zonate.records import stored
 from zonate.runtime.parallel import map_threads
 
 # Added to the covariance, relative to the mean variance, so that it is never singular.
 _RIDGE = 1e-6
 _CHUNK = 256
 _SEEDING_POINTS = 4096
-_KMEANS_STEPS = 8
+KMEANS_STEPS = 8
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
 class Mixture:
-    weights: np.ndarray
-    means: np.ndarray
-    covariance: np.ndarray
+    weights: Float64 = stored("weights")
+    means: Float64 = stored("means")
+    covariance: Float64 = stored("covariance")
     log_likelihood: float = 0.0  # the mean over the points, once EM has fitted it
 
-    def discriminant(self) -> tuple[np.ndarray, np.ndarray]:
+    def discriminant(self) -> tuple[Floats, Floats]:
         """Slopes and offsets: log p(k | x) = slopes[k] @ x + offsets[k] + constant."""
         slopes = np.linalg.solve(self.covariance, self.means.T).T
         return slopes, np.log(self.weights) - 0.5 * (slopes * self.means).sum(axis=1)
 
-    def separations(self) -> np.ndarray:
+    def separations(self) -> Float64:
         """The squared Mahalanobis distance between each pair of components."""
         products = self.means @ self.discriminant()[0].T
         return np.diag(products) + np.diag(products)[:, None] - 2 * products
 
-    def posterior(self, x: np.ndarray) -> np.ndarray:
-        """Points x components."""
+    def scores(self, x: Floats) -> Float64:
+        """Points x components: the log posterior, up to a constant for each point."""
         slopes, offsets = self.discriminant()
-        return softmax(x @ slopes.T + offsets, axis=1)
+        return x @ slopes.T + offsets
 
-    def assign(self, x: np.ndarray) -> np.ndarray:
+    def assign(self, x: Floats) -> Ints:
         """Each point's likeliest component."""
-        slopes, offsets = self.discriminant()
-        return (x @ slopes.T + offsets).argmax(axis=1)
+        return self.scores(x).argmax(axis=1)
 
 
 class Points:
     """Points prepared once for many fits: centred, and stored in chunks that suit SIMD."""
 
-    def __init__(self, x: np.ndarray) -> None:
+    def __init__(self, x: Floats) -> None:
         self.n, self.n_dims = x.shape
         self.centre = x.mean(axis=0, dtype=np.float64)
         centred = x - self.centre
@@ -61,19 +62,19 @@ class Points:
         padded = np.pad(self.rows, ((0, -self.n % _CHUNK), (0, 0)))
         self.chunks = padded.reshape(-1, _CHUNK, self.n_dims).transpose(0, 2, 1).copy()
 
-    def sums(self, slopes: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    def e_step(self, slopes: Floats, offsets: Floats) -> tuple[Float64, Float64, float]:
         """Each component's soft size and sum, and the total log normaliser."""
-        return _expect(self.chunks, self.n, slopes.astype(np.float32), offsets.astype(np.float32))
+        return _e_step(self.chunks, self.n, slopes.astype(np.float32), offsets.astype(np.float32))
 
-    def maximise(self, sizes: np.ndarray, sums: np.ndarray) -> Mixture:
+    def m_step(self, sizes: Float64, sums: Float64) -> Mixture:
         sizes = sizes + 1e-8
         means = sums / sizes[:, None]
         within = self.scatter - means.T @ sums / self.n
         return Mixture(sizes / sizes.sum(), means, within + self.ridge)
 
-    def from_labels(self, labels: np.ndarray, k: int) -> Mixture:
+    def from_labels(self, labels: Ints, k: int) -> Mixture:
         """The mixture whose components are these groups of points."""
-        model = self.maximise(*sum_by_label(self.rows, labels, k))
+        model = self.m_step(*sum_by_label(self.rows, labels, k))
         return Mixture(model.weights, model.means + self.centre, model.covariance)
 
 
@@ -94,51 +95,65 @@ def refine(points: Points, start: Mixture, *, tolerance: float, max_steps: int) 
     mixture = Mixture(start.weights, start.means - points.centre, start.covariance)
     previous = -np.inf
     for step in range(max_steps + 1):
-        sizes, sums, normaliser = points.sums(*mixture.discriminant())
+        sizes, sums, normaliser = points.e_step(*mixture.discriminant())
         spread = np.trace(np.linalg.solve(mixture.covariance, points.scatter))
         volume = np.linalg.slogdet(2 * np.pi * mixture.covariance)[1]
         current = normaliser / points.n - 0.5 * (spread + volume)
         if current - previous < tolerance or step == max_steps:
             break
-        mixture, previous = points.maximise(sizes, sums), current
+        mixture, previous = points.m_step(sizes, sums), current
     return Mixture(mixture.weights, mixture.means + points.centre, mixture.covariance, current)
 
 
-def best_mixture(x: np.ndarray, k: int, rng: np.random.Generator, *, starts: int = 20) -> Mixture:
+def best_mixture(x: Floats, k: int, rng: np.random.Generator, *, starts: int = 20) -> Mixture:
     """The most likely of several fits, among those that leave the fewest components empty."""
     points = Points(x)
     fits = map_threads(fit_mixture, [(points, k, seed) for seed in rng.spawn(starts)])
     return max(fits, key=lambda fit: (len(np.unique(fit.assign(x))), fit.log_likelihood))
 
 
-def kmeans(points: Points, k: int, rng: np.random.Generator) -> Mixture:
-    means = _spread_seeds(points.rows[rng.permutation(points.n)[: max(_SEEDING_POINTS, k)]], k, rng)
+def kmeans(
+    points: Points, k: int, rng: np.random.Generator | None, n_steps: int = KMEANS_STEPS
+) -> Mixture:
+    """Without `rng`, the seeding draws an evenly spread sequence in place of random numbers."""
+    shape = k + 1, 2 + int(np.log(k))
+    if rng is None:
+        rows, draws = (
+            points.rows,
+            np.arange(1, np.prod(shape) + 1).reshape(shape) * _GOLDEN_RATIO % 1,
+        )
+    else:
+        rows = points.rows[rng.permutation(points.n)[: max(_SEEDING_POINTS, k)]]
+        draws = rng.random(shape)
+    means = _spread_seeds(rows, draws)
     # k-means is EM with a tiny round covariance.
     sharpness = 1e4 / (np.trace(points.scatter) or 1.0)
-    for _ in range(_KMEANS_STEPS):
+    for _ in range(n_steps):
         offsets = -0.5 * np.square(means).sum(axis=1)
-        start = points.maximise(*points.sums(sharpness * means, sharpness * offsets)[:2])
+        start = points.m_step(*points.e_step(sharpness * means, sharpness * offsets)[:2])
         means = start.means
     return Mixture(start.weights, means + points.centre, start.covariance)
 
 
-def _spread_seeds(x: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+def _spread_seeds(x: Float32, draws: Floats) -> Float64:
     """Greedy k-means++: of a few far-flung candidates, keep the one that helps most."""
     norms = np.square(x).sum(axis=1)
     chosen, gaps = [], np.full(len(x), np.inf, np.float32)
-    candidates = rng.integers(len(x), size=1)
-    for _ in range(k):
+    candidates = (draws[0, :1] * len(x)).astype(int)
+    for draw in draws[1:]:
         options = np.clip(norms + norms[candidates, None] - 2 * x[candidates] @ x.T, 0, gaps)
         best = options.sum(axis=1).argmin()
         chosen.append(candidates[best])
         gaps = options[best]
         reach = np.cumsum(gaps, dtype=np.float64)
-        candidates = np.searchsorted(reach[:-1], rng.random(2 + int(np.log(k))) * reach[-1])
+        candidates = np.searchsorted(reach[:-1], draw * reach[-1])
     return x[chosen].astype(np.float64)
 
 
 @kernel
-def _expect(chunks: np.ndarray, n: int, slopes: np.ndarray, offsets: np.ndarray) -> tuple:
+def _e_step(
+    chunks: Float32, n: int, slopes: Float32, offsets: Float32
+) -> tuple[Float64, Float64, float]:
     k, n_dims = slopes.shape
     sizes, sums, normaliser = np.zeros(k), np.zeros((k, n_dims)), 0.0
     scores = np.empty((k, _CHUNK), np.float32)

@@ -1,0 +1,1 @@
+"""The steps that the domain methods have in common."""
