@@ -84,3 +84,39 @@ def finished(zonate, slices, tmp_path_factory):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """A folder with samples.csv for six donors, markers.gmt, and single cells in cells.h5ad."""
+    folder = tmp_path_factory.mktemp("study")
+    adata = zn.datasets.simulate(3600, 80, 3, n_slices=6, batch_effect=0.1, effect=1.5, rng=2)
+    cells = adata[::3].copy()
+    cells.obs["kind"] = cells.obs["true_cell_type"]
+    zn.io.write_h5ad(cells, folder / "cells.h5ad")
+    means = adata.to_df().groupby(adata.obs["true_domain"], observed=True).mean() + 0.1
+    lists = [
+        [f"Zone {d}", "", *row.nlargest(5).index] for d, row in (means / means.mean()).iterrows()
+    ]
+    (folder / "markers.gmt").write_text("\n".join(map("\t".join, lists)))
+
+    rows, numbers = ["sample,path,donor,condition,age,site"], adata.obs.pop("sample").cat.codes
+    for i in range(6):
+        zn.io.write_h5ad(adata[numbers == i].copy(), folder / f"s{i}.h5ad")
+        rows.append(f"S{i},s{i}.h5ad,D{i},{'ill' if i < 3 else 'well'},{40 + i % 3 * 7},{i // 3}")
+    (folder / "samples.csv").write_text("\n".join(rows))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def studied(zonate, study, tmp_path_factory):
+    """The folder of a run on the study with every question asked, and what the run printed."""
+    out = tmp_path_factory.mktemp("studied")
+    printed = zonate(
+        *("run", "--samples", study / "samples.csv", "--out", out, "--domains", "3,5"),
+        *("--compare", "condition", "--replicate", "donor", "--baseline", "well"),
+        *("--adjust-for", "age", "--batch-key", "donor", "--groupby", "domain"),
+        *("--gene-sets", study / "markers.gmt"),
+        *("--reference", study / "cells.h5ad", "--cell-type-key", "kind"),
+    )
+    return out, printed

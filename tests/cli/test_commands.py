@@ -68,7 +68,9 @@ def test_genes_writes_no_domains_even_if_the_input_has_some(zonate, finished, sl
         *("genes", finished / "result.h5ad", "--out", out, "--patterns", 2),
         *("--covariates", "true_cell_type", "--depth", "none", "--set", "fdr=0.01"),
     )
-    assert names(out) == {"genes.csv", "patterns.csv", "result.h5ad", "zonate-run.json"}
+    assert names(out) == {"result.h5ad", "zonate-run.json"} | {
+        f"{name}.csv" for name in ("genes", "patterns", "qc", "qc_slices")
+    }
     genes = pd.read_csv(out / "genes.csv", index_col="gene")
     assert zn.read(slices[0]).var["true_spatial"][genes.index[:5]].all()
     assert genes["spatial_pattern"].nunique() == 2

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import zonate as zn
-from zonate.pipeline import job
+from zonate.pipeline import writing
 from zonate.runtime.memory import require_memory
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits")
@@ -89,7 +89,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, [{slices[0].stat().st_size // 2}] * 2)
 
 
 def test_a_failed_report_keeps_the_tables(refused, slices, out, monkeypatch):
-    monkeypatch.setattr(job, "report", raising(RuntimeError("no\nink")))
+    monkeypatch.setattr(writing, "report", raising(RuntimeError("no\nink")))
     assert "no ink" in refused("run", slices[0], "--domains", 3, "--out", out)
     assert len(pd.read_csv(out / "domains.csv")) == anndata.read_h5ad(out / "result.h5ad").n_obs
     assert not (out / "report.html").exists()
@@ -99,13 +99,15 @@ def test_a_disk_filled_by_the_report_keeps_the_earlier_run(
     refused, contents, slices, earlier, monkeypatch
 ):
     before = contents(earlier)
-    monkeypatch.setattr(job, "report", raising(OSError(errno.ENOSPC, "No space left on device")))
+    monkeypatch.setattr(
+        writing, "report", raising(OSError(errno.ENOSPC, "No space left on device"))
+    )
     assert "No space" in refused("run", slices[0], "--domains", 3, "--out", earlier, "--overwrite")
     assert contents(earlier) == before
 
 
 def test_a_traceback_only_on_request(zonate, refused, slices, out, monkeypatch):
-    monkeypatch.setattr(job.tl, "spatial_genes", raising(KeyError("odd")))
+    monkeypatch.setattr(zn.tl, "spatial_genes", raising(KeyError("odd")))
     assert "KeyError: 'odd'. Add --traceback" in refused("genes", slices[0], "--out", out)
     with pytest.raises(KeyError):
         zonate("genes", slices[0], "--out", out, "--traceback")

@@ -14,9 +14,10 @@ import typer
 from zonate._version import __version__
 from zonate.cli import options as opt
 from zonate.cli import values
-from zonate.cli.groups import Session, Source, with_groups
+from zonate.cli.groups import GeneTesting, Questions, Session, Source, with_groups
 from zonate.errors import InputError
-from zonate.pipeline.wording import with_flags
+from zonate.pipeline.plan import Plan, label_file
+from zonate.pipeline.wording import cause
 
 if TYPE_CHECKING:
     from zonate.pipeline.job import Job
@@ -61,33 +62,41 @@ def _zonate(
 def run(
     source: Source,
     session: Session,
+    *,
     domains: opt.Domains = None,
     method: opt.Method = opt.DomainMethod.CONSENSUS,
-    gene_method: opt.GeneTest = opt.GeneMethod.SCORE,
+    batch_key: opt.BatchKey = None,
+    labels: opt.Labels = None,
+    pixel_size: opt.PixelSize = None,
     use_rep: opt.UseRep = None,
-    depth: opt.Depth = "total",
+    gene_method: opt.GeneTest = opt.GeneMethod.SCORE,
+    testing: GeneTesting,
+    questions: Questions,
     settings: opt.Settings = None,
     seed: opt.Seed = 0,
     device: opt.Device = None,
 ) -> None:
     """Find spatial genes, domains and markers, and write a report."""
-    with _job(session, source) as job:
-        from zonate.domains import sece
+    drawn = [label_file(text)[1] for text in labels or ()]
+    with _job(session, source, *questions.paths(), *drawn) as job:
         from zonate.model import DomainModel
 
+        if pixel_size is not None and not labels:
+            raise InputError("--pixel-size needs --labels; add that, or leave it out.")
         names = [field.name for field in fields(DomainModel(method=method.value).settings)]
         for_genes, for_domains = values.settings(settings, values.GENE_SETTINGS[gene_method], names)
         options = {"use_rep": use_rep, "device": device, "rng": seed, **for_domains}
-        model = DomainModel(values.domain_numbers(domains), method=method.value, **options)
-        if method is opt.DomainMethod.SECE:
-            sece.require_torch()
-        job.read(source.inputs, **source.read_options())
-        job.check_room(model)
-        if job.has_expression or use_rep is None:
-            spot_depth = values.depth_source(depth)
-            job.find_genes(seed, method=gene_method.value, depth=spot_depth, **for_genes)
-        job.find_domains(model, fit=True)
-        job.write()
+        plan = Plan(
+            seed,
+            source.min_counts,
+            model=DomainModel(values.domain_numbers(domains), method=method.value, **options),
+            batch_key=values.batch_key(batch_key),
+            labels=labels or [],
+            pixel_size=pixel_size,
+            **testing.steps(method=gene_method.value, **for_genes),
+            **questions.steps(),
+        )
+        _carry_out(job, plan, source)
 
 
 @app.command()
@@ -95,9 +104,8 @@ def run(
 def genes(
     source: Source,
     session: Session,
+    testing: GeneTesting,
     gene_method: opt.GeneTestAlone = opt.GeneMethod.SCORE,
-    covariates: opt.Covariates = None,
-    depth: opt.Depth = "total",
     patterns: opt.Patterns = None,
     settings: opt.Settings = None,
     seed: opt.Seed = 0,
@@ -105,29 +113,46 @@ def genes(
     """Find spatial genes, and group them into patterns."""
     with _job(session, source) as job:
         (for_genes,) = values.settings(settings, values.GENE_SETTINGS[gene_method])
-        job.read(source.inputs, **source.read_options())
-        job.find_genes(
-            seed,
-            patterns,
-            method=gene_method.value,
-            depth=values.depth_source(depth),
-            covariates=covariates or None,
-            **for_genes,
-        )
-        job.write(domains=False)
+        steps = testing.steps(method=gene_method.value, **for_genes)
+        _carry_out(job, Plan(seed, source.min_counts, n_patterns=patterns, **steps), source)
 
 
 @app.command()
 @with_groups
-def apply(model: opt.Model, source: Source, session: Session, device: opt.Device = None) -> None:
+def apply(
+    model: opt.Model,
+    source: Source,
+    session: Session,
+    batch_key: opt.BatchKey = None,
+    *,
+    questions: Questions,
+    device: opt.Device = None,
+) -> None:
     """Label new slices with a saved model."""
-    with _job(session, source, model) as job:
+    with _job(session, source, model, *questions.paths()) as job:
         from zonate.model import DomainModel
 
-        saved = DomainModel.load(model, device=device)
-        job.read(source.inputs, **source.read_options())
-        job.find_domains(saved, fit=False)
-        job.write()
+        plan = Plan(
+            min_counts=source.min_counts,
+            model=DomainModel.load(model, device=device),
+            fit=False,
+            batch_key=values.batch_key(batch_key),
+            **questions.steps(),
+        )
+        _carry_out(job, plan, source)
+
+
+@app.command()
+@with_groups
+def edit(
+    results: opt.Results, edits: opt.Edits, session: Session, model: opt.EditedModel = None
+) -> None:
+    """Apply the names, merges and strokes that were made in a report."""
+    results, edits = results.expanduser(), edits.expanduser()
+    with _job(session, None, results / "result.h5ad", edits, *filter(None, [model])) as job:
+        from zonate.pipeline import editing
+
+        editing.edit(job, results, edits, model)
 
 
 @app.command()
@@ -137,10 +162,19 @@ def demo(session: Session, seed: opt.Seed = 0) -> None:
     with _job(session) as job:
         from zonate.model import DomainModel
 
-        job.simulate(seed)
-        job.find_genes(seed)
-        job.find_domains(DomainModel(rng=seed), fit=True)
-        job.write()
+        _carry_out(job, Plan(seed, genes={}, model=DomainModel(rng=seed)), None)
+
+
+def _carry_out(job: "Job", plan: Plan, source: Source | None) -> None:
+    from zonate.pipeline import checks, steps, writing
+
+    checks.check_unread(job, plan)
+    if source:
+        job.read(**source.read_options())
+    else:
+        job.simulate(plan.seed)
+    steps.analyse(job, plan)
+    writing.write(job, domains=plan.model is not None)
 
 
 @contextmanager
@@ -152,8 +186,8 @@ def _job(session: Session, source: Source | None = None, *more_inputs: Path) -> 
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, most))
         from zonate.pipeline.job import start
 
-        source = source or Source([])
-        inputs, cluster = [*source.paths, *more_inputs], (source.workers, source.scheduler)
+        inputs = [*(source.paths() if source else ()), *more_inputs]
+        cluster = (source.workers, source.scheduler) if source else ()
         with start(session.out, inputs, session.overwrite, session.threads, *cluster) as job:
             yield job
     except KeyboardInterrupt:
@@ -161,19 +195,7 @@ def _job(session: Session, source: Source | None = None, *more_inputs: Path) -> 
     except Exception as error:
         if session.traceback:
             raise
-        _fail(f"Error: {_cause(error)}", 1)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return with_flags(error.message)
-    if isinstance(error, MemoryError):
-        return f"Out of memory; use larger bins, fewer slices or a larger machine. {error}"
-    if isinstance(error, OSError):
-        # HDF5's own text runs to several lines of offsets and addresses.
-        cause = os.strerror(error.errno) if error.errno and not error.filename else error
-        return f"{cause}. Check the disk's free space and the permissions."
-    return f"{type(error).__name__}: {error}. Add --traceback to see where it arose."
+        _fail(f"Error: {cause(error)}", 1)
 
 
 def _fail(message: str, status: int) -> NoReturn:

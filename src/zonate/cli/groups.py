@@ -7,8 +7,13 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from zonate.cli import options as opt
 from zonate.cli import values
+from zonate.errors import InputError
+
+_NEEDS = {"reference": ("cell_type_key", "reference_layer"), "compare": ("baseline", "adjust_for")}
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,9 @@ class Session:
 class Source:
     """What to read, and where to hold it."""
 
-    inputs: opt.Inputs
+    inputs: opt.Inputs = None
+    samples: opt.Samples = None
+    min_counts: opt.MinCounts = None
     sample_key: opt.SampleKey = None
     platform: opt.Platform = None
     bin_size: opt.BinSize = None
@@ -36,13 +43,22 @@ class Source:
     workers: opt.Workers = None
     scheduler: opt.Scheduler = None
 
-    @property
+    def __post_init__(self) -> None:
+        if bool(self.inputs) == bool(self.samples):
+            raise typer.BadParameter("give either INPUT or --samples.")
+
     def paths(self) -> list[Path]:
-        """The files that no result may replace."""
-        return [*self.inputs, *(self.positions or ())]
+        """The files that no result may replace. A sheet is checked whole."""
+        if self.samples:
+            from zonate.io.samples import sample_paths
+
+            return [self.samples, *sample_paths(self.samples)]
+        return [*(self.inputs or ()), *(self.positions or ())]
 
     def read_options(self) -> dict[str, Any]:
         return {
+            "inputs": self.inputs or [],
+            "sheet": self.samples,
             "platform": self.platform and values.platform_name(self.platform),
             "bin_size": self.bin_size,
             "positions": self.positions or None,
@@ -50,6 +66,68 @@ class Source:
             "spatial_key": self.spatial_key,
             "library_key": self.sample_key,
             "lazy": self.lazy,
+        }
+
+
+@dataclass(frozen=True)
+class GeneTesting:
+    """What the gene test allows for."""
+
+    covariates: opt.Covariates = None
+    groupby: opt.Groupby = None
+    depth: opt.Depth = "total"
+
+    def steps(self, **options: Any) -> dict[str, Any]:
+        """Fields of a `Plan`."""
+        test = {"depth": values.unless_none(self.depth), "covariates": self.covariates, **options}
+        by_group = {**test, "groupby": self.groupby} if self.groupby else None
+        return {"genes": test, "genes_by_group": by_group}
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What to find out about the domains."""
+
+    gene_sets: opt.GeneSets = None
+    reference: opt.Reference = None
+    cell_type_key: opt.CellTypeKey = None
+    reference_layer: opt.ReferenceLayer = None
+    compare: opt.Compare = None
+    replicate: opt.Replicate = None
+    baseline: opt.Baseline = None
+    adjust_for: opt.AdjustFor = None
+
+    def paths(self) -> list[Path]:
+        return [path for path in (self.gene_sets, self.reference) if path]
+
+    def steps(self) -> dict[str, Any]:
+        """Fields of a `Plan`."""
+        for needed, names in _NEEDS.items():
+            for name in names:
+                if getattr(self, name) and not getattr(self, needed):
+                    flag = name.replace("_", "-")
+                    raise InputError(f"--{flag} needs --{needed}; add that, or leave it out.")
+        for flag, path in (("--gene-sets", self.gene_sets), ("--reference", self.reference)):
+            if path and not path.expanduser().exists():
+                group = " The group to compare with is --baseline." * (
+                    flag == "--reference" and bool(self.compare)
+                )
+                raise InputError(f"{flag} is {path}, which does not exist; check the path.{group}")
+        cells = {
+            "reference": self.reference,
+            "cell_type_key": self.cell_type_key or "cell_type",
+            "reference_layer": self.reference_layer,
+        }
+        groups = {
+            "group_key": self.compare,
+            "reference": self.baseline,
+            "covariates": self.adjust_for,
+        }
+        return {
+            "gene_sets": self.gene_sets,
+            "reference": cells if self.reference else None,
+            "comparison": groups if self.compare else None,
+            "replicate_key": self.replicate,
         }
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from zonate.errors import InputError, listing
 
@@ -26,8 +26,12 @@ def platform_name(text: str) -> str:
     return re.sub(r"[\W_]", "", text.lower()).replace("visiumhd", "visium_hd")
 
 
-def depth_source(text: str) -> str | None:
+def unless_none(text: str) -> str | None:
     return None if text.lower() == "none" else text
+
+
+def batch_key(text: str | None) -> str | Literal[False] | None:
+    return text and (unless_none(text) or False)
 
 
 def settings(pairs: list[str] | None, *groups: Collection[str]) -> list[dict[str, Any]]:

@@ -23,9 +23,14 @@ class Display(logging.Handler):
         self.console = Console(stderr=True, markup=False, emoji=False, highlight=False)
         self.timings: dict[str, float] = {}
         self._said: set[str] = set()
+        self._conclusion: str | None = None
 
     def say(self, text: str, style: str | None = None) -> None:
         self.console.print(text, style=style, soft_wrap=True)
+
+    def conclude(self, text: str) -> None:
+        """Say this under the current step's line, once the step is done."""
+        self._conclusion = text
 
     def emit(self, record: logging.LogRecord) -> None:
         message = with_flags(record.msg) if isinstance(record.msg, Message) else record.getMessage()
@@ -55,8 +60,10 @@ class Display(logging.Handler):
             # A finished bar would stop its clock, though the step goes on.
             bar.update(task, description=f"{name}: {step.lower()}", completed=done, total=total + 1)
 
-        start = time.perf_counter()
+        start, self._conclusion = time.perf_counter(), None
         with bar, listening(show):
             yield
         self.timings[name] = round(time.perf_counter() - start, 2)
         self.say(f"{name:<16}{self.timings[name]:>7.1f} s", "dim")
+        if self._conclusion:
+            self.say(self._conclusion)
