@@ -75,6 +75,7 @@ def test_faults_are_refused_before_the_long_steps(
 
 
 def test_inputs_come_from_the_sheet_or_the_line(zonate, study, out):
+    assert "with --samples" in zonate("run", study / "samples.csv", "--out", out, status=1)
     zonate("run", "--out", out, status=2)
     zonate("run", study / "s0.h5ad", "--samples", study / "samples.csv", "--out", out, status=2)
 

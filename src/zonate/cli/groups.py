@@ -150,7 +150,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         }
         command(**gathered, **given)
 
+    flat.sort(key=_is_about_running)  # the help's panels follow this order
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
     gathering.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return gathering
+
+
+def _is_about_running(parameter: inspect.Parameter) -> bool:
+    return parameter.annotation.__metadata__[0].rich_help_panel == opt.RUNNING

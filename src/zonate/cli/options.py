@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_INPUT, _GENES, _DOMAINS, _RUNNING = "Input", "Spatial genes", "Domains", "Running"
+_INPUT, _GENES, _DOMAINS, RUNNING = "Input", "Spatial genes", "Domains", "Running"
 _NAMES, _GROUPS = "Names and cell types", "Comparing groups"
 
 
@@ -27,7 +27,7 @@ def _in(panel: str, help: str, metavar: str | None, *flags: str, **more: Any) ->
 Inputs = Annotated[
     list[Path] | None,
     Argument(
-        metavar="[INPUT]...",
+        metavar="INPUT",
         help="A vendor's folder or its tar or zip archive, an .h5ad or Zarr store, a counts "
         "table, or one table of positions and counts. Several are slices.",
     ),
@@ -155,9 +155,9 @@ AdjustFor = Annotated[
 ]
 
 Threads = Annotated[
-    int | None, _in(_RUNNING, "The most threads to use. All cores if left out.", "N", min=1)
+    int | None, _in(RUNNING, "The most threads to use. All cores if left out.", "N", min=1)
 ]
-Workers = Annotated[int | None, _in(_RUNNING, "Start this many local Dask workers.", "N", min=1)]
-Scheduler = Annotated[str | None, _in(_RUNNING, "Join an existing Dask cluster.", "ADDRESS")]
-Device = Annotated[str | None, _in(_RUNNING, "Where SECE runs: cpu or cuda.", "NAME")]
-Traceback = Annotated[bool, _in(_RUNNING, "Show where an error arose.", None, "--traceback")]
+Workers = Annotated[int | None, _in(RUNNING, "Start this many local Dask workers.", "N", min=1)]
+Scheduler = Annotated[str | None, _in(RUNNING, "Join an existing Dask cluster.", "ADDRESS")]
+Device = Annotated[str | None, _in(RUNNING, "Where SECE runs: cpu or cuda.", "NAME")]
+Traceback = Annotated[bool, _in(RUNNING, "Show where an error arose.", None, "--traceback")]

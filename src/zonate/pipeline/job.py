@@ -9,8 +9,10 @@ from typing import Any
 from anndata import AnnData
 
 from zonate import datasets, io
+from zonate.errors import InputError
 from zonate.inputs.once import unchanging
 from zonate.io.naming import slice_names
+from zonate.io.samples import read_sheet
 from zonate.pipeline.cluster import dask_client
 from zonate.pipeline.console import Display
 from zonate.pipeline.folder import OutputFolder, output_folder
@@ -42,7 +44,7 @@ class Job:
             if sheet:
                 self.take(io.read_samples(sheet, **options))
             else:
-                self.take(io.read(inputs if len(inputs) > 1 else inputs[0], **options))
+                self.take(_read(inputs, options))
         self.title = sheet.stem if sheet else _title(inputs)
         self.earlier = last_serial(read_ledger(self.adata))
         # Several inputs are joined with their positions and slices in the usual fields.
@@ -78,6 +80,22 @@ class Job:
         except Exception as error:
             self.failures[step] = error
             self.display.say(f"{step} failed: {cause(error)}", "red")
+
+
+def _read(inputs: list[Path], options: dict[str, Any]) -> AnnData:
+    try:
+        return io.read(inputs if len(inputs) > 1 else inputs[0], **options)
+    except InputError as error:
+        if _is_sheet(inputs[0]):
+            raise InputError(f"{inputs[0]} is a sample sheet; give it with --samples.") from error
+        raise
+
+
+def _is_sheet(path: Path) -> bool:
+    try:
+        return path.suffix.lower() in (".csv", ".tsv", ".txt") and not read_sheet(path).empty
+    except InputError:
+        return False
 
 
 def _title(inputs: list[Path]) -> str:
