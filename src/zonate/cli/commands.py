@@ -1,6 +1,6 @@
 """The commands. Each gathers its options and calls the pipeline."""
 
-import os
+import gc
 import signal
 import sys
 from collections.abc import Iterator
@@ -15,18 +15,13 @@ from zonate._version import __version__
 from zonate.cli import options as opt
 from zonate.cli import values
 from zonate.cli.groups import GeneTesting, Questions, Session, Source, with_groups
+from zonate.cli.startup import load_libraries
 from zonate.errors import InputError
 from zonate.pipeline.plan import Plan, label_file
 from zonate.pipeline.wording import cause
 
 if TYPE_CHECKING:
     from zonate.pipeline.job import Job
-
-# Libraries size their thread pools from these when first imported. PyTorch and Arrow follow OMP.
-_THREAD_VARIABLES = (
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-    *("NUMBA_NUM_THREADS", "ARROW_IO_THREADS", "ZARR_THREADING__MAX_WORKERS"),
-)
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +34,10 @@ app = typer.Typer(
 def main() -> None:
     # A job scheduler's stop then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    app(prog_name="zonate")
+    try:
+        app(prog_name="zonate")
+    finally:
+        gc.freeze()  # the process is ending, and its memory goes back whole
 
 
 def _show_version(wanted: bool) -> None:
@@ -181,13 +179,11 @@ def _carry_out(job: "Job", plan: Plan, source: Source | None) -> None:
 def _job(session: Session, source: Source | None = None, *more_inputs: Path) -> Iterator["Job"]:
     """Start a job with the shared options, and turn any failure into one line."""
     try:
-        if session.threads:
-            most = str(min(session.threads, os.cpu_count() or 1))
-            os.environ.update(dict.fromkeys(_THREAD_VARIABLES, most))
+        cluster = (source.workers, source.scheduler) if source else ()
+        load_libraries(session.threads, cluster=any(cluster))
         from zonate.pipeline.job import start
 
         inputs = [*(source.paths() if source else ()), *more_inputs]
-        cluster = (source.workers, source.scheduler) if source else ()
         with start(session.out, inputs, session.overwrite, session.threads, *cluster) as job:
             yield job
     except KeyboardInterrupt:

@@ -1,6 +1,9 @@
 """A job's results as files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 
 from zonate import io
 from zonate.errors import InputError
@@ -10,6 +13,7 @@ from zonate.reporting import report
 from zonate.reporting.picture import write_picture
 from zonate.reporting.tables import write_tables
 from zonate.results.ledger import keep_only_after
+from zonate.runtime.parallel import thread_count
 
 
 def write(job: Job, *, domains: bool = True, genes: Iterable[str] = ()) -> None:
@@ -18,14 +22,15 @@ def write(job: Job, *, domains: bool = True, genes: Iterable[str] = ()) -> None:
     adata.uns.setdefault("zonate", {})["timings"] = dict(job.display.timings)
     with job.display.step("Writing"):
         io.write_h5ad(adata, drafts / "result.h5ad")
-        # Results that the input came with stay in that file, but are not shown as this run's.
-        keep_only_after(adata, job.earlier)
-        write_tables(adata, drafts, "domain" if domains else "")
-    if domains or genes:
-        with job.attempt("Report"):
-            if domains:
-                write_picture(adata, drafts / "domains.png")
-            report(adata, drafts / "report.html", title=job.title, genes=genes, layer=job.layer)
+    # Results that the input came with stay in that file, but are not shown as this run's.
+    keep_only_after(adata, job.earlier)
+    # Arrow writes the tables without Python's lock, which drawing the report mostly holds.
+    with _meanwhile(write_tables, adata, drafts, "domain" if domains else ""):
+        if domains or genes:
+            with job.attempt("Report"):
+                if domains:
+                    write_picture(adata, drafts / "domains.png")
+                report(adata, drafts / "report.html", title=job.title, genes=genes, layer=job.layer)
     for error in job.failures.values():
         # On a full disk, a whole earlier result is worth more than part of a new one.
         if isinstance(error, OSError) and job.folder.earlier:
@@ -36,3 +41,14 @@ def write(job: Job, *, domains: bool = True, genes: Iterable[str] = ()) -> None:
         causes = " ".join(f"{step} failed: {cause(e)}" for step, e in job.failures.items())
         kept = f"The other results are in {job.folder.path}."
         raise InputError(f"{causes} {kept}") from next(iter(job.failures.values()))
+
+
+@contextmanager
+def _meanwhile(task: Callable[..., object], *arguments: object) -> Iterator[None]:
+    """Run the task beside the block, if a second thread is allowed. Both end before this does."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(copy_context().run, task, *arguments)
+        if thread_count() == 1:
+            running.result()
+        yield
+        running.result()
