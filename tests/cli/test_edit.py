@@ -105,6 +105,15 @@ def test_an_applied_result_takes_its_model_by_name(zonate, saved, finished, slic
     assert list(labelled.obs["domain"]) == list(result(out).obs["domain"])
 
 
+def test_genes_beyond_the_domains_are_tested_again(zonate, saved, slices, tmp_path, out):
+    first = tmp_path / "first"
+    zonate("run", slices[0], "--domains", 3, "--covariates", "domain", "--out", first)
+    edits = saved(first, names={"1": "A", "2": "A"})
+    assert "removed" not in zonate("edit", first, edits, "--out", out)
+    before, after = (result(folder).var["spatial_score"].sum() for folder in (first, out))
+    assert after > 2 * before
+
+
 def test_edits_for_other_data_or_into_their_own_folder(refused, saved, studied, finished, out):
     edits = saved(studied[0], names={"1": "Cortex"})
     assert "made for other data" in refused("edit", finished, edits, "--out", out)

@@ -15,8 +15,8 @@ from zonate.errors import InputError, notify
 from zonate.model import DomainModel
 from zonate.pipeline.explaining import explain
 from zonate.pipeline.job import Job
-from zonate.pipeline.plan import Plan
-from zonate.pipeline.steps import find_domains, keep_labels
+from zonate.pipeline.plan import Options, Plan
+from zonate.pipeline.steps import find_domains, find_genes, keep_labels
 from zonate.pipeline.writing import write
 from zonate.reporting.edits import Edits, read_edits
 from zonate.results.batches import single_batch_domains
@@ -66,6 +66,7 @@ def edit(job: Job, folder: Path, path: Path, model_path: Path | None) -> None:
     if types and domains:
         with job.attempt("Make-up"):
             tl.composition(adata, types=types)
+    find_genes(job, plan, job.attempt)
     explain(job, plan, domains=domains)
     write(job, domains=domains, genes=edits.genes)
 
@@ -82,23 +83,31 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
 def _recorded_plan(adata: AnnData) -> Plan:
     """The steps that followed the domains in the run that is being edited."""
     compared, named = _params(adata, "abundance"), read_ledger(adata).get("domain/names")
-    grouped, test = fit_record(adata, _BY_GROUP), None
-    if grouped and grouped["params"]["groupby"] in family(adata, "domain"):
-        test = {"method": grouped["method"], **_plain(grouped["params"])}
-        test |= {"depth": test.get("depth")} if test["method"] == "score" else {}
     return Plan(
-        genes_by_group=test,
+        genes=_gene_test(adata, "spatial_genes"),
+        genes_by_group=_gene_test(adata, _BY_GROUP),
         gene_sets=(named.options or {}).get("gene_sets") if named else None,
         comparison={name: compared.get(name) for name in _COMPARISON} if compared else None,
         replicate_key=(compared or fit_record(adata, "zonate")).get("replicate_key"),
     )
 
 
+def _gene_test(adata: AnnData, name: str) -> Options | None:
+    """The options of a stored test, if it was within or beyond the domains."""
+    record = fit_record(adata, name)
+    test = _plain(record.get("params", {}))
+    if not {test.get("groupby"), *test.get("covariates", ())} & set(family(adata, "domain")):
+        return None
+    depth = test.get("depth") if record["method"] == "score" else "total"
+    return {**test, "method": record["method"], "depth": depth}
+
+
 def _forget(adata: AnnData, plan: Plan) -> None:
     """Remove what will be made again, so that the edit neither repeats nor mourns it."""
     tables = [table_result("domain", name) for name in ("abundance", "names", "composition")]
     tables += [table_result(key, "markers") for key in family(adata, "domain")]
-    remove_results(adata, [*tables, "qc_findings", *[_BY_GROUP] * bool(plan.genes_by_group)])
+    tests = {"spatial_genes": plan.genes, _BY_GROUP: plan.genes_by_group}
+    remove_results(adata, [*tables, "qc_findings", *filter(tests.get, tests)])
 
 
 def _refit(job: Job, labels: pd.Series) -> None:

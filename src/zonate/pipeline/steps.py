@@ -33,11 +33,11 @@ def analyse(job: Job, plan: Plan) -> None:
     covariates = (plan.genes or {}).get("covariates") or ()
     genes_wait = any(map(plan.waits_for_domains, covariates))
     if not genes_wait:
-        _find_genes(job, plan, job.display.step)
+        find_genes(job, plan, job.display.step)
     if plan.model:
         find_domains(job, plan.model, plan.fit, plan.batch_key, labels)
     if genes_wait:
-        _find_genes(job, plan, job.attempt)
+        find_genes(job, plan, job.attempt)
     explain(job, plan, domains=plan.model is not None)
 
 
@@ -85,7 +85,7 @@ def _read_labels(job: Job, plan: Plan) -> str:
     return keep_labels(job, labels)
 
 
-def _find_genes(job: Job, plan: Plan, step: Callable[[str], AbstractContextManager[None]]) -> None:
+def find_genes(job: Job, plan: Plan, step: Callable[[str], AbstractContextManager[None]]) -> None:
     if plan.genes is None or (plan.model and plan.model.use_rep and not job.has_expression):
         return
     try:
