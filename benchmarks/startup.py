@@ -19,7 +19,8 @@ def against_release():
     with TemporaryDirectory() as name:
         folder = Path(name)
         archive = subprocess.check_output(["git", "archive", _RELEASE, "src"], cwd=_ROOT)
-        tarfile.open(fileobj=BytesIO(archive)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
         sources = {_RELEASE: folder / "src", "Now": _ROOT / "src"}
 
         def run(version, cache):
