@@ -172,3 +172,11 @@ def test_findings_names_and_cell_types(show, stripes):
     page.click("#types [data-layer='type:3']")
     shares = [float(page.tip(x, 5).split("d: ")[1].strip("≥ ").split()[0]) for x in (5, 35)]
     assert shares[0] < 0.2 < 0.8 < shares[1]
+
+
+def test_a_saved_model_is_not_described_as_a_fit(show, tissue):
+    zn.DomainModel().fit(tissue).predict(tissue)
+    page = show(tissue)
+    text = page.inner_text("#methods")
+    assert "a saved model labelled" in text and "chosen from the data" not in text
+    assert page.locator("#evidence").count() == 0

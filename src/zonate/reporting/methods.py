@@ -148,7 +148,7 @@ def _batches(found: Findings, record: Mapping[str, Any]) -> Iterator[str]:
     elif batches is not None and len(batches) > (not record.get("applied")):
         batch = f"each value of “{column}”" if column else "each slice"
         low, high = (f"{share:.0%}" for share in batches["correction"].agg(["min", "max"]))
-        amount = low if low == high else f"{low} to {high}"
+        amount = f"{low} to {high}" if low != high else "none" if low == "0%" else low
         yield f"With {batch} as a batch, {amount} of a batch's shift was removed."
     elif n_slices > 1:
         yield "Each slice's batch effect was removed."
