@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from zonate.domains.mixture import best_mixture
 
 import zonate as zn
 from zonate.domains import sece
+from zonate.domains.shared.mixture import best_mixture
 from zonate.inputs import read_tissue
 
 
@@ -28,7 +28,7 @@ def score():
     def score(adata, rows, embedding):
         truth = adata.obs["true_domain"].iloc[rows]
         mixture = best_mixture(embedding, truth.nunique(), np.random.default_rng(0))
-        return zn.metrics.ari(truth, mixture.posterior(embedding).argmax(axis=1))
+        return zn.metrics.ari(truth, mixture.assign(embedding))
 
     return score
 

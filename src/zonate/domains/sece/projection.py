@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zonate.arrays import Float32, Float64, Floats, Ints
 from zonate.errors import InputError, Option
+from zonate.records import stored
 
 # The balance of the two attention losses assumes the spread of a ReLU of a standard normal.
 _LATENT_SPREAD = 0.58
@@ -13,10 +15,10 @@ _BLOCK_ROWS = 2**14
 
 @dataclass(frozen=True)
 class Projection:
-    centre: np.ndarray
-    axes: np.ndarray  # features x latent size
+    centre: Float64 = stored("centre")
+    axes: Float64 = stored("axes")  # features x latent size
 
-    def apply(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def apply(self, features: Floats, rows: Ints) -> Float32:
         if features.shape[1] != len(self.centre):
             raise InputError(
                 Option("use_rep", bare=True),
@@ -28,7 +30,7 @@ class Projection:
         return np.concatenate(parts)
 
 
-def fit_projection(features: np.ndarray, width: int, rng: np.random.Generator) -> Projection:
+def fit_projection(features: Floats, width: int, rng: np.random.Generator) -> Projection:
     """The leading principal components, rotated so that every column carries some of each."""
     from sklearn.utils.extmath import randomized_svd
 

@@ -15,6 +15,7 @@ from zonate.domains.sece.selection import filter_genes, filter_spots, training_s
 from zonate.domains.sece.settings import SeceSettings, advise
 from zonate.domains.sece.shallow import deep_enough, interpolate
 from zonate.errors import InputError, Option, notify
+from zonate.records import stored
 from zonate.spatial.kernels import gaussian_kernels
 from zonate.spatial.sampling import sample_patches
 from zonate.tissue import Tissue
@@ -30,10 +31,11 @@ _NO_GENES = np.empty(0, np.int64)
 class Network:
     """A trained SECE model. It has an encoder for counts, or a projection for given features."""
 
-    settings: SeceSettings
-    encoder: Encoder | None
-    projection: Projection | None
-    attention: np.ndarray  # the layers up to the one that gives the embedding
+    settings: SeceSettings = stored("settings")
+    encoder: Encoder | None = stored("encoder")
+    projection: Projection | None = stored("projection")
+    attention: Float32 = stored("attention")  # the layers up to the one that gives the embedding
+    leak: float = stored("leak")  # the slope of the attention scores' ReLU below zero
 
     @property
     def genes(self) -> Strings:
@@ -88,7 +90,7 @@ def fit(
         expression = _corrected(expression, seen, correct)[np.searchsorted(seen, sample)]
         kernels = gaussian_kernels(positions, slices, settings.kernel_quantile)
         layers = train_attention(expression, table, kernels, settings, rng)
-    return Network(settings, encoder, projection, layers[: settings.embedding_layer])
+    return Network(settings, encoder, projection, layers[: settings.embedding_layer], LEAK)
 
 
 def embed(
@@ -118,7 +120,7 @@ def embed(
     # As in training, only deep spots attend to each other: the rest would add more noise than news.
     corrected = _corrected(expression[deep], rows[deep], correct)
     table = neighbor_table(positions[deep], slices[deep], settings)
-    spatial = apply_attention(corrected, table, network.attention, LEAK)
+    spatial = apply_attention(corrected, table, network.attention, network.leak)
     if deep.all():
         return rows, corrected, spatial
     notify(
