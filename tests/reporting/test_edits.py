@@ -152,3 +152,21 @@ def test_a_cut_or_missing_file(write, stripes):
         read_edits(path, stripes)
     with pytest.raises(zn.InputError, match="no file at"):
         read_edits(path.with_name("none.json"), stripes)
+
+
+def test_a_refit_follows_the_stroke_and_keeps_the_other_domains(tissue, tmp_path):
+    truth = tissue.obs["true_domain"].astype(str)
+    first, second, *_ = truth.value_counts().index
+    zn.tl.domains(tissue, 4)
+    parts = [tissue.obs["domain"][truth == name].mode()[0] for name in (first, second)]
+    zn.tl.merge_domains(tissue, parts, name="Both")
+    inner = np.flatnonzero((truth == second) & (tissue.obs["domain_confidence"] > 0.9))[:8]
+    dabs = [
+        stroke(name="Lost", width=30, points=[p]) for p in tissue.obsm["spatial"][inner].tolist()
+    ]
+    labels = read_edits(write_edits(tissue, tmp_path, names={}, strokes=dabs), tissue).labels
+    tissue.obs["strokes"] = labels
+    zn.tl.domains(tissue, labels="strokes")
+    for old, new in {first: "Both", second: "Lost"}.items():
+        assert (tissue.obs["domain"][truth == old] == new).mean() > 0.8
+    assert zn.metrics.ari(truth, tissue.obs["domain"]) > 0.7

@@ -16,6 +16,8 @@ from zonate.results.labels import Labels
 
 _MOST_STEPS = 20_000
 _FEWEST_ANCHORS = 100
+_MOST_ANCHORS = 2000
+_DOUBTFUL = 0.2  # the share of a domain's spots that are too unsure to stand for it
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def stroke_labels(
     """The strokes' names on the spots under them. A later stroke covers an earlier one.
 
     A refit from the strokes alone would lose every domain in which nothing was drawn. So each of
-    `domains` that is not `replaced` labels some of its own surest spots too.
+    `domains` that is not `replaced` labels its own surer spots too.
     """
     drawn = list(dict.fromkeys(stroke.name for stroke in strokes))
     kept = [name for name in (domains.names if domains else ()) if name not in replaced]
@@ -72,22 +74,22 @@ def stroke_labels(
 def _add_anchors(
     adata: AnnData, key: str, codes: Ints, names: list[str], domains: Labels, kept: list[str]
 ) -> None:
-    """As many spots as a name's strokes cover, so that neither drowns the other."""
     strokes = {code: np.flatnonzero(codes == code) for code in np.unique(codes[codes >= 0])}
-    n_anchors = max(int(np.median([len(rows) for rows in strokes.values()])), _FEWEST_ANCHORS)
     confidence = spot_results(adata, domains).get("confidence", np.ones(adata.n_obs))
     embedding, random = adata.obsm.get(embedding_key(adata, key)), np.random.default_rng(0)
     for name in kept:
         code = names.index(name)
         rows = np.flatnonzero((domains.codes == domains.names.index(name)) & (codes < 0))
-        rows = random.permutation(rows)[: 10 * n_anchors]
+        rows = random.permutation(rows)[: 2 * _MOST_ANCHORS]
+        # Where a domain has strokes of its own, they are a correction, and must not be drowned.
+        n_anchors = max(len(strokes[code]), _FEWEST_ANCHORS) if code in strokes else _MOST_ANCHORS
         if embedding is not None and len(rows):
             rivals: list[Ints] = [own for other, own in strokes.items() if other != code]
             if (unlike := _unlike(np.asarray(embedding), rows, rivals)).any():
                 rows = rows[unlike]
         if len(rows):
             sure = np.nan_to_num(confidence[rows])
-            codes[rows[sure >= np.median(sure)][:n_anchors]] = code
+            codes[rows[sure >= np.quantile(sure, _DOUBTFUL)][:n_anchors]] = code
 
 
 def _unlike(embedding: Floats, rows: Ints, rivals: list[Ints]) -> Bools:
