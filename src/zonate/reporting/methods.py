@@ -7,6 +7,7 @@ import numpy as np
 
 from zonate._version import __version__
 from zonate.reporting.findings import Findings, current_record, has_spatial_genes
+from zonate.reporting.quality import evidence
 from zonate.reporting.words import as_text, lacking_structure, platform_name, spot_word
 from zonate.results.labels import analyses, find_layout, fit_record
 
@@ -130,9 +131,10 @@ def _fit(found: Findings, record: Mapping[str, Any]) -> Iterator[str]:
             f"The fit of these {number} domains was guided by the {n}{spot_word(found.adata)}s "
             f"that are labelled in the column “{record['labels_key']}”."
         )
-    else:
-        how = "chosen from the data" if "evidence" in record else "set in advance"
-        yield f"The number of domains, {number}, was {how}."
+    elif scores := evidence(found):
+        yield f"The number of domains, {scores['chosen']}, was chosen from the data."
+    elif record.get("n_domains_given", "evidence" not in record):
+        yield f"The number of domains, {number}, was set in advance."
     if len(found.levels) > 1:
         sizes = [np.count_nonzero(level.labels.sizes) for level in found.levels]
         yield f"The result has levels of {as_text(sizes[:-1])} and {sizes[-1]} domains."

@@ -100,8 +100,10 @@ def evidence(found: Findings) -> dict[str, Any] | None:
         return None
     table = record["evidence"][["n_domains", "score"]].to_numpy(float)
     table = table[np.isfinite(table).all(axis=1)]
-    chosen = int(record.get("n_domains_fitted", record["n_domains"]))
-    return {"points": table.tolist(), "chosen": chosen} if len(table) > 1 else None
+    if len(table) < 2:
+        return None
+    # An edit may since have made another level the main one.
+    return {"points": table.tolist(), "chosen": int(table[table[:, 1].argmax(), 0])}
 
 
 def _of_known(statistic: Any, values: Floats) -> float | None:
