@@ -3,7 +3,7 @@ import pytest
 
 import zonate as zn
 from zonate.domains import sece
-from zonate.domains.shared.mixture import best_mixture
+from zonate.domains.sece.partition import choose_mixture, draw_sample
 from zonate.inputs import read_tissue
 
 
@@ -27,7 +27,9 @@ def score():
 
     def score(adata, rows, embedding):
         truth = adata.obs["true_domain"].iloc[rows]
-        mixture = best_mixture(embedding, truth.nunique(), np.random.default_rng(0))
+        rng, positions = np.random.default_rng(0), adata.obsm["spatial"][rows]
+        sample = draw_sample(embedding, positions, np.zeros(len(rows), int), rng)
+        mixture = choose_mixture(sample, truth.nunique(), rng)
         return zn.metrics.ari(truth, mixture.assign(embedding))
 
     return score

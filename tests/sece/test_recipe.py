@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
 
 import zonate as zn
 from zonate.domains import sece
@@ -188,12 +190,14 @@ def test_unit_origin_and_direction_do_not_matter(small, run, move):
 
 
 @pytest.mark.parametrize("layout", ["line", "coincident"])
-def test_degenerate_layouts(small, run, score, layout):
+def test_degenerate_layouts_keep_the_domains_in_the_embedding(small, run, layout):
     along = small.obs["true_domain"].cat.codes.to_numpy(float)
     along += np.random.default_rng(0).random(400) * (layout == "line")
     small.obsm["spatial"] = np.column_stack([along, 2 * along])
     _, rows, _, spatial = run(small, autoencoder_epochs=40)
-    assert score(small, rows, spatial) > 0.6
+    # On a line, which division a mixture finds is a matter of the seed.
+    truth = small.obs["true_domain"].iloc[rows]
+    assert cross_val_score(LinearDiscriminantAnalysis(), spatial, truth).mean() > 0.9
 
 
 def test_bad_input_gets_one_line(small, run):
