@@ -80,6 +80,7 @@ def normalised(values, total):
         ("intensities", lambda counts, noise: counts * (0.7 + 0.6 * noise[:, :1])),
         ("intensities", lambda counts, noise: normalised(counts, 40)),
         ("log", lambda counts, noise: np.log1p(counts)),
+        ("log", lambda counts, noise: np.log1p(counts * (1 - 0.15 * noise) * (noise > 0.6))),
         ("log", lambda counts, noise: np.log1p(normalised(counts, 1e4))[:, :40]),
         ("log", lambda counts, noise: np.log2(1 + normalised(counts, 40)).round(3)),
         ("log", lambda counts, noise: np.log1p(normalised(counts * noise, 100))),

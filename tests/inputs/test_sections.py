@@ -87,6 +87,28 @@ def test_among_scattered_cells_expression_tells_sections_from_types(tissue):
         slices_of(unknown)
 
 
+def scattered(seed, axis=0, n_types=3, fold=3):
+    """Cells at random in four layers along `axis`, with five markers for each type."""
+    rng, genes = np.random.default_rng(seed), np.arange(80)
+    positions, kind = rng.random((N, 2)), rng.integers(n_types, size=N)
+    rate = np.where(genes // 6 == positions[:, [axis]] // 0.25, 6.0, 2.0)
+    rate *= np.where((79 - genes) // 5 == kind[:, None], fold, 1)
+    return AnnData(rng.poisson(rate).astype(np.float32), {"a": kind}, obsm={"spatial": positions})
+
+
+@pytest.mark.parametrize(("n_types", "fold"), [(2, 1), (5, 1), (2, 2), (6, 2), (3, 8)])
+def test_scattered_cells_sorted_by_type_or_by_chance_are_one_section(n_types, fold, caplog):
+    adata = scattered(0, 0, n_types, fold)
+    assert slices_of(adata[np.argsort(adata.obs["a"].to_numpy())].copy())[1] == ["tissue"]
+    assert "seem to be of one tissue" in caplog.text
+
+
+@pytest.mark.parametrize("order", [AnnData.copy, shuffled])
+def test_scattered_sections_are_told_by_their_own_maps(order):
+    adata = anndata.concat([scattered(0), scattered(1, axis=1)], label="who", index_unique="")
+    assert slices_of(order(adata))[2] == "who"
+
+
 @pytest.mark.parametrize(
     ("column", "gap", "found"),
     [("Sample ID", 0, True), ("patient", 9, True), ("patient", 0, False), ("fov", 9, False)],

@@ -247,3 +247,25 @@ def test_large_tables_read_the_same_by_the_shortcut(sample, read, monkeypatch, s
 )
 def test_the_shortcut_leaves_anything_unusual_to_the_parser(line):
     assert digits.parse_digits(f"z,0,0\n{line}\n".encode(), ",", 1, 2) is None
+
+
+@pytest.mark.parametrize("name", ["nuc_px", "Convexity", "girth", "nReads", "Cell Age (days)"])
+@pytest.mark.parametrize("genes_in_rows", [False, True])
+def test_a_measurement_of_any_name_beside_the_genes(sample, read, name, genes_in_rows):
+    sample.counts = sample.counts.assign(Gfap=1, Malat1=50, Fos=2, tdTomato=[0, 3] * 20)
+    counts = sample.counts.assign(**{name: np.arange(40) % 7 + 20})
+    adata = read((counts.T if genes_in_rows else counts).to_csv(), sample.positions.to_csv())
+    sample.check(adata)
+    assert list(adata.obs[name]) == list(counts[name])
+
+
+def test_st_ids_may_begin_with_the_section(sample, read):
+    ids = [f"A1_{i // 7}x{i % 7}" for i in range(40)]
+    positions = read(sample.counts.set_axis(ids).to_csv()).obsm["spatial"]
+    np.testing.assert_array_equal(positions.T, np.divmod(np.arange(40), 7))
+
+
+@pytest.mark.parametrize("level", [100, 0.5])
+def test_antibodies_with_long_names_stay(sample, read, level):
+    sample.counts = sample.counts.assign(Vimentin=1) + level
+    sample.check(read(sample.counts.to_csv(), sample.positions.to_csv()))

@@ -155,7 +155,7 @@ def test_members_never_leave_the_temporary_folder(sample, tmp_path, monkeypatch)
         link.type, link.linkname = tarfile.SYMTYPE, str(sample.write_visium(tmp_path / "other"))
         tar.addfile(link)
     for name in ("a.zip", "a.tar"):
-        with pytest.raises(zn.InputError, match="expected"):
+        with pytest.raises(zn.InputError, match=r"expected|no rows"):
             zn.read(tmp_path / name)
     assert not list((tmp_path / "tmp").iterdir())
 
@@ -254,3 +254,61 @@ def test_aggregated_capture_areas_are_slices_with_their_own_images(sample, tmp_p
     assert corners == {"z": [255, 0, 0], "007": [0, 0, 255]}
     (tmp_path / "aggregation.csv").unlink()
     assert list(zn.read(tmp_path).obs["sample"].cat.categories) == ["1", "2"]
+
+
+def write_own(sample, folder, form):
+    folder.mkdir()
+    (folder / "README.txt").write_text("Counts, and where they are.")
+    sample.counts.T.to_csv(folder / "expression.csv.gz")
+    sample.positions.to_csv(folder / "where.tsv", sep="\t", header=form != "no header")
+    if form in ("h5ad", "one table"):
+        adata = zn.read(folder / "expression.csv.gz", positions=folder / "where.tsv")
+        (folder / "expression.csv.gz").unlink()
+        (folder / "where.tsv").unlink()
+        if form == "h5ad":
+            zn.io.write_h5ad(adata, folder / "a.h5ad")
+        else:
+            sample.counts.join(sample.positions).to_csv(folder / "all.csv")
+    return folder
+
+
+@pytest.mark.parametrize("kind", [None, "zip", "gztar"])
+@pytest.mark.parametrize("form", ["h5ad", "one table", "two tables", "no header"])
+def test_ones_own_files_in_a_folder_or_archive(sample, tmp_path, form, kind):
+    folder = write_own(sample, tmp_path / "study", form)
+    sample.check(zn.read(pack(folder, "study", kind) if kind else folder))
+
+
+def test_tables_of_two_samples_are_not_paired(sample, tmp_path):
+    sample.counts.to_csv(tmp_path / "S1_counts.csv")
+    sample.positions.to_csv(tmp_path / "S2_xy.csv")
+    with pytest.raises(zn.InputError, match="one table each"):
+        zn.read(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["counts.csv.zip", "counts.zip"])
+def test_each_table_in_a_zip_of_its_own(sample, tmp_path, name):
+    packing = {"method": "zip", "archive_name": "table.csv"}
+    sample.counts.to_csv(tmp_path / name, compression=packing)
+    sample.positions.to_csv(tmp_path / "xy.zip", compression=packing)
+    sample.check(zn.read(tmp_path / name, positions=tmp_path / "xy.zip"))
+
+
+@pytest.mark.parametrize("style", [{}, {"index": False}, {"index": False, "header": False}])
+def test_a_matrix_whose_names_were_saved_as_csv(sample, tmp_path, style):
+    sample.write_mtx(folder := tmp_path / "counts")
+    for path in folder.glob("*.tsv.gz"):
+        path.unlink()
+    pd.DataFrame({"x": sample.counts.index}).to_csv(folder / "barcodes.csv", **style)
+    genes = {"id": list("abcd"), "symbol": sample.counts.columns, "chromosome": "chr1"}
+    pd.DataFrame(genes).to_csv(folder / "genes.csv", **style)
+    sample.positions.to_csv(tmp_path / "xy.csv")
+    sample.check(zn.read(folder, positions=tmp_path / "xy.csv"))
+
+
+def test_a_vendors_cell_table_alone_is_no_counts(sample, tmp_path):
+    sample.positions = sample.positions.join(sample.counts)
+    write_cells(sample, tmp_path / "cells.csv")
+    for path in (tmp_path, tmp_path / "cells.csv"):
+        with pytest.raises(zn.InputError, match="but no counts"):
+            zn.read(path)

@@ -139,3 +139,19 @@ def test_faults_are_named(rows, tmp_path):
         zn.read(write_gem(rows.drop(columns="MIDCount"), path))
     with pytest.raises(zn.InputError, match="no spots"):
         zn.read(write_gem(rows[:0], path))
+
+
+@pytest.mark.parametrize("size", [20, 50, 100])
+def test_bins_that_nothing_declares_are_told_from_their_spacing(rows, tmp_path, size):
+    rows = rows.assign(x=rows["x"] * 3 + 200, y=rows["y"] * 3 + 200)
+    binned = rows.assign(**{axis: rows[axis] // size * size for axis in "xy"})
+    adata = zn.read(write_gem(binned, tmp_path / "a.gem", ""))
+    check_bins(adata, rows, size)
+    assert adata.uns["zonate"]["bin_size"] == size
+
+
+def test_numbered_bins_are_not_binned_again(rows, tmp_path, caplog):
+    binned = rows.assign(x=rows["x"] // 20, y=rows["y"] // 20)
+    adata = zn.read(write_gem(binned, tmp_path / "a.gem", ""))
+    check_bins(adata, binned, 1)
+    assert "binned already" in caplog.text and "unit" not in adata.uns["zonate"]

@@ -223,3 +223,13 @@ def test_a_seuratdisk_file_can_be_read_and_written(small, tmp_path):
     again = anndata.read_h5ad(save(adata, tmp_path / "out.h5ad"))
     assert again.raw.var_names.equals(small.var_names) and again.var_names.equals(small.var_names)
     assert again.obs_names.equals(small.obs_names) and read_tissue(again)[1].source == "raw"
+
+
+def test_a_slash_in_any_name_is_written(tmp_path):
+    table = pd.DataFrame({"L2/3": [0.5, 1.0]}, ["a", "b"])
+    adata = anndata.AnnData(np.eye(2), table, obsm={"a/b": table}, uns={"by": {"c/d": table}})
+    zn.io.write_h5ad(adata, tmp_path / "a.h5ad")
+    back = anndata.read_h5ad(tmp_path / "a.h5ad")
+    for kept in (back.obs, back.obsm["a_b"], back.uns["by"]["c_d"]):
+        assert list(kept["L2_3"]) == [0.5, 1.0]
+    assert list(adata.obsm["a/b"]) == ["L2/3"]

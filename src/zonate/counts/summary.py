@@ -85,15 +85,24 @@ def _looks_logged(sample: sparse.csr_matrix) -> bool:
     for log_base in np.log([np.e, 2, 10]):
         # With the logarithm undone, a spot's two lowest values are one count and two,
         doubled = np.abs(np.expm1(second * log_base) / np.expm1(lowest * log_base) - 2) < 0.02
-        # or its total is more like the others', since it was normalised.
-        totals = np.add.reduceat(np.expm1(values * log_base), starts)
-        if doubled.sum() > len(doubled) / 2 or np.log(totals).std() < spread:
+        # or its total is more like the others', since it was normalised,
+        linear = np.expm1(values * log_base)
+        even = np.log(np.add.reduceat(linear, starts)).std() < spread
+        # or its values lie near whole numbers, as molecules that are shared between cells do.
+        whole = _wholeness(linear) > max(_wholeness(values), 0) + 0.25
+        if doubled.sum() > len(doubled) / 2 or even or whole:
             return True
     # Counts vary at least as much as their mean, and logarithms of large numbers far less.
     means = np.ravel(sample.mean(axis=0))
     top = np.argsort(-means)[: max(len(means) // 100, 5)]
     variances = sample[:, top].toarray().var(axis=0)
-    return bool(np.median(variances / np.maximum(means[top], 1e-12)) < 0.5)
+    return bool(np.median(variances / np.maximum(means[top], 1e-12)) < 0.65)
+
+
+def _wholeness(values: Float64) -> float:
+    """1 for whole numbers, and about 0 for any smooth spread. Traces near 0 say nothing."""
+    values = values[values > 0.5]
+    return float(np.cos(2 * np.pi * values).sum() / max(len(values), 100))
 
 
 def _summarise_block(block: sparse.csr_matrix) -> tuple:

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 
 from zonate.errors import InputError
-
-_NO_LABEL = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unassigned", "unclassified"}
+from zonate.inputs.words import NO_LABEL
 
 
 def without_blanks(names: pd.Series) -> pd.Series:
     """Text, missing where it says that there is no label."""
-    return names.astype(object).mask(names.str.lower().isin(_NO_LABEL))
+    return names.astype(object).mask(names.str.lower().isin(NO_LABEL))
 
 
 def clean_labels(column: pd.Series) -> pd.Series:

@@ -13,13 +13,14 @@ from zonate.errors import InputError, Option, listing, notify
 from zonate.inputs.axes import axis_columns, is_whole_slide
 from zonate.inputs.once import once
 from zonate.inputs.stacking import is_focal_plane, is_volume
+from zonate.inputs.words import NO
 
 # Where squidpy and spatialdata-io put CosMx positions on the whole slide.
 _WHOLE_SLIDE_KEYS = ("spatial_fov", "global")
 _FIELD = r"(fov|field|field.?of.?view|tile).?(id|name|label|index|number|num|no)?s?"
 _Z = r"((cent(er|re|roid)|global|spatial).?)?z(.?(centroid|coord|global|location|position|um))?"
-# More spots than this without a position means that something went wrong in joining them.
-_MOST_UNPLACED = 0.05
+# More spots than this without a position means that they were joined to the wrong table.
+MOST_UNPLACED = 0.05
 
 
 @once
@@ -63,7 +64,7 @@ def marked_false(adata: AnnData, column: Any) -> Bools:
         return np.zeros(adata.n_obs, bool)
     codes, values = pd.factorize(adata.obs[column], use_na_sentinel=False)
     spelled = [str(value).strip().lower() for value in values]
-    return np.isin(spelled, ["0", "0.0", "false", "f", "no"])[codes]
+    return np.isin(spelled, NO)[codes]
 
 
 def column_named(adata: AnnData, pattern: str) -> Any:
@@ -101,7 +102,7 @@ def _with_depth(adata: AnnData, positions: Float64) -> Float64:
     if not known.any() or np.ptp(z[known]) == 0:
         return positions
     judged = known & _first_slice(adata)  # slices on top of each other would pass for thick
-    complete = known.sum() >= (1 - _MOST_UNPLACED) * placed.sum()
+    complete = known.sum() >= (1 - MOST_UNPLACED) * placed.sum()
     if complete and judged.any() and is_volume(positions[judged, :2], z[judged]):
         notify(f"Using obs[{name!r}] as a third axis; rename it for an analysis in two.")
         z = np.where(known, z, np.median(z[known]))
@@ -129,7 +130,7 @@ def _checked(adata: AnnData, source: str, values: Any) -> Float64:
     bad = ~np.isfinite(positions).all(axis=1)
     if bad.any():
         on_tissue = ~off_tissue(adata)
-        if bad.all() or (bad & on_tissue).sum() > _MOST_UNPLACED * on_tissue.sum():
+        if bad.all() or (bad & on_tissue).sum() > MOST_UNPLACED * on_tissue.sum():
             raise InputError(
                 f"{source} has missing or infinite coordinates for {bad.sum():,} spots "
                 f"({listing(adata.obs_names[bad], 3)}); remove them or fill in their positions."

@@ -12,15 +12,9 @@ from anndata import AnnData
 
 from zonate.arrays import Float64, Ints
 from zonate.errors import InputError, Message, Option, listing, notify
-from zonate.inputs.expression import as_counts
+from zonate.inputs.likeness import Likeness
 from zonate.inputs.positions import field_column
-from zonate.inputs.stacking import (
-    REPELLED,
-    Overlap,
-    Pattern,
-    is_volume,
-    sample_ground,
-)
+from zonate.inputs.stacking import REPELLED, Overlap, Pattern, is_volume, sample_ground
 
 ONE_SECTION = "none"  # as `library_key`, this says not to look for sections
 
@@ -79,21 +73,26 @@ class _Candidate:
     in_runs: bool  # joining files leaves each section's rows together
     standing: _Name
 
-    def overlap(self, pattern: Pattern) -> Overlap:
-        """What the positions show, weighed with the name and the order of the rows."""
+    def overlap(self, pattern: Pattern, likeness: Likeness) -> Overlap:
+        """What the positions show, weighed with the name, the order of the rows and expression."""
         found = pattern.overlap(self.codes, in_runs=self.in_runs)
         if found < Overlap.MINGLED:
             return found
         if self.standing >= _Name.BATCH or (self.standing > 0 and found > Overlap.MINGLED):
             return Overlap.STACKED
-        if self.in_runs:
-            is_label = self.standing == _Name.CELL_LABEL and found == Overlap.UNCLEAR
-            return Overlap.MINGLED if is_label else found
-        # Domains part some of a stack too, by chance.
-        likely = found == Overlap.STACKED and self.standing == _Name.UNKNOWN
-        if likely and pattern.repulsion(self.codes) > REPELLED and not pattern.hides_sections():
+        if self.in_runs and found != Overlap.UNCLEAR:
             return found
-        return Overlap.MINGLED
+        if self.standing == _Name.CELL_LABEL:
+            return Overlap.MINGLED
+        if not self.in_runs:
+            # Domains part some of a stack too, by chance.
+            if (pattern.is_one_layer and found != Overlap.STACKED) or pattern.hides_sections:
+                return Overlap.MINGLED
+            if found == Overlap.STACKED and pattern.repulsion(self.codes) > REPELLED:
+                return found
+            if not pattern.mixes(self.codes):
+                return Overlap.MINGLED
+        return likeness.overlap(self.codes, pattern, in_runs=self.in_runs)
 
 
 def find_sections(adata: AnnData, positions: Float64) -> Grouping | None:
@@ -109,17 +108,14 @@ def find_sections(adata: AnnData, positions: Float64) -> Grouping | None:
         elif (np.diff(levels) == 1).all():
             groupings.append(Grouping("the z coordinate", positions[:, 2].astype(np.int64)))
             ground = ground[:, :2]
-    pattern = Pattern(ground)
+    pattern, likeness = Pattern(ground), Likeness(adata, rows)
     if not pattern.is_array and ground.shape[1] == 2:
         groupings += _id_parts(adata.obs_names, rows)
     lying: dict[Overlap, list[_Candidate]] = {overlap: [] for overlap in Overlap}
     for candidate in _candidates(groupings, adata, rows):
-        overlap = candidate.overlap(pattern)
-        if overlap == Overlap.UNCLEAR:
-            overlap = _by_expression(adata, rows, candidate, pattern)
-        lying[overlap].append(candidate)
+        lying[candidate.overlap(pattern, likeness)].append(candidate)
     if lying[Overlap.STACKED]:
-        chosen = _resolving(lying[Overlap.STACKED], lying[Overlap.UNCLEAR], pattern)
+        chosen = _resolving(lying[Overlap.STACKED], lying[Overlap.UNCLEAR], pattern, likeness)
         return _announced(chosen, "lie on top of each other")
     if unclear := lying[Overlap.UNCLEAR]:
         raise InputError(
@@ -127,11 +123,19 @@ def find_sections(adata: AnnData, positions: Float64) -> Grouping | None:
             "of each other or kinds of cell. If they are sections, name their column as ",
             _ADVICE,
         )
-    if pattern.hides_sections():
+    if pattern.hides_sections:
         raise InputError(
             "The spots seem to come from sections that lie on top of each other, but no column of "
             f"obs ({listing(adata.obs.columns)}) tells them apart. Add one, and name it as ",
             _ADVICE,
+        )
+    blocks = [c for c in lying[Overlap.MINGLED] if c.in_runs and c.standing == _Name.UNKNOWN]
+    if blocks and not pattern.is_one_layer:
+        notify(
+            f"The groups in {_labels(blocks)} cover the same ground, and seem to be of one tissue. "
+            "If they are sections, name their column as ",
+            Option("library_key", bare=True),
+            ".",
         )
     apart, parts = lying[Overlap.APART], (field_column(adata), _region_column(adata), None)
     beside = [c for c in apart + lying[Overlap.TOUCHING] if c.standing == _Name.SECTION]
@@ -147,7 +151,9 @@ def is_slice_column(name: Any) -> bool:
     return re.search(_NAMES[_Name.SECTION], str(name), re.I) is not None
 
 
-def _resolving(stacked: list[_Candidate], unclear: list[_Candidate], pattern: Pattern) -> Grouping:
+def _resolving(
+    stacked: list[_Candidate], unclear: list[_Candidate], pattern: Pattern, likeness: Likeness
+) -> Grouping:
     """Animals may each have several sections: the right grouping leaves nothing stacked."""
 
     def rank(c: _Candidate) -> tuple[float, ...]:
@@ -158,8 +164,8 @@ def _resolving(stacked: list[_Candidate], unclear: list[_Candidate], pattern: Pa
     for candidate in stacked[:8]:
         within = Pattern(pattern.positions, candidate.codes)
         others = (other for other in stacked + unclear if other is not candidate)
-        left = any(other.overlap(within) >= Overlap.UNCLEAR for other in others)
-        if not left and not within.hides_sections():
+        left = any(other.overlap(within, likeness) >= Overlap.UNCLEAR for other in others)
+        if not left and not within.hides_sections:
             return candidate.grouping
     raise InputError(
         f"The groups in {_labels(stacked)} lie on top of each other, and no one column tells them "
@@ -167,22 +173,6 @@ def _resolving(stacked: list[_Candidate], unclear: list[_Candidate], pattern: Pa
         Option("library_key", bare=True),
         ".",
     )
-
-
-def _by_expression(adata: AnnData, rows: Ints, candidate: _Candidate, pattern: Pattern) -> Overlap:
-    """Settle, if the expression can, what positions leave unclear."""
-    if adata.X is not None and adata.n_vars > 1:
-        counts = as_counts(adata.X).select(rows)
-        seen = counts.select(np.arange(min(len(rows), 1000))).load().getnnz(axis=0)
-        values = counts.select(genes=np.sort(np.argsort(-seen)[:200])).load().toarray()
-        values = np.arcsinh(np.nan_to_num(values))
-        values -= values.mean(axis=1, keepdims=True)  # sections differ in depth
-        values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-6)
-        means = pd.DataFrame(values).groupby(candidate.codes).transform("mean").to_numpy()
-        # Cell types are the strongest pattern in expression; each section holds stronger ones.
-        if np.square(means).sum() < np.linalg.eigvalsh((values - means).T @ (values - means))[-1]:
-            return Overlap.STACKED
-    return Overlap.MINGLED if pattern.attracts(candidate.codes) else Overlap.UNCLEAR
 
 
 def _are_planes(groups: Ints, z: Float64) -> bool:

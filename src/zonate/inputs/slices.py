@@ -11,11 +11,6 @@ from zonate.inputs.positions import field_column
 from zonate.inputs.sections import ONE_SECTION, find_sections
 from zonate.inputs.stacking import Overlap, Pattern, sample_ground
 
-# The usual headers of a column of slices in a table.
-SLICE_COLUMNS = (
-    *("sample", "sample_id", "library_id", "library", "slice", "slice_id", "section"),
-    *("section_id", "slide", "slide_id"),
-)
 Slices = tuple[Ints, list[str], str | None]
 
 

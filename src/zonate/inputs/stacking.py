@@ -20,6 +20,7 @@ _NEIGHBORS = 16
 # Regularity is the distance to the nearest spot over that to the third. It is 1 on an array,
 # about 0.7 for cells, and 8/15 for points scattered at random.
 _SPACED = 0.58
+_CELLS = 0.66
 _ARRAY = 0.85
 REPELLED = 0.5
 _STANDARD_ERRORS = 4
@@ -93,12 +94,11 @@ class Pattern:
         """`in_runs` says that each group's rows are together, as in files that were joined."""
         same, sizes = groups[self.neighbors.index] == groups[:, None], np.bincount(groups)
         near, far = 1 - same[:, 0].mean(), 1 - same[:, -4:].mean()
-        by_chance = 1 - np.square(sizes / len(groups)).sum()
         # Of two stacked groups among many, the smaller has half its nearest spots in the other.
         swamped = (sizes >= 100) & (np.bincount(groups, ~same[:, 0]) > 0.4 * sizes)
         # At a border, farther spots are foreign more often. Where groups overlap, they are not.
-        in_part = near > 0.1 * by_chance and near > 0.75 * far
-        if not (near > 0.5 * by_chance or swamped.any() or in_part):
+        in_part = near > 0.1 * _foreign_by_chance(groups) and near > 0.75 * far
+        if not (self.mixes(groups, 1) or swamped.any() or in_part):
             return Overlap.TOUCHING if far > 0.002 else Overlap.APART
         # This spares most columns a search of their own.
         if not in_runs and self.attracts(groups):
@@ -107,26 +107,34 @@ class Pattern:
         distances = nearest_neighbors(self.positions, 3, slices=both).distance
         mixed = ~same[:, :3].all(axis=1)
         own = self._regularity(distances)[mixed]
-        gain = _sign(own - self.regularity[mixed])
+        gain = clear_sign(own - self.regularity[mixed])
         parts_twins = (distances[:, 0] == 0).mean() < 0.001 and self.coinciding.mean() > 0.2
-        if (gain > 0 and own.mean() > _SPACED) or (in_runs and own.mean() > _ARRAY) or parts_twins:
+        # Any split thins out cells that lie in tight pairs, and so gains a little.
+        spaced = own.mean() > (_SPACED if self.repulsion(groups) else _CELLS)
+        if (gain > 0 and spaced) or (in_runs and own.mean() > _ARRAY) or parts_twins:
             return Overlap.STACKED
         return Overlap.MINGLED if gain < 0 else Overlap.UNCLEAR
+
+    def mixes(self, groups: Ints, n_near: int = _NEIGHBORS // 2) -> bool:
+        """Whether the groups are interspersed throughout, as domains are not."""
+        foreign = groups[self.neighbors.index[:, :n_near]] != groups[:, None]
+        return bool(foreign.mean() > 0.5 * _foreign_by_chance(groups))
 
     def attracts(self, groups: Ints) -> bool:
         """Whether the closest spots share a group more often than others, as cells of a type do."""
         same = groups[self.neighbors.index[self.closest]] == groups[self.closest, None]
-        return _sign(same[:, 0] - same[:, -4:].mean(axis=1)) > 0
+        return clear_sign(same[:, 0] - same[:, -4:].mean(axis=1)) > 0
 
     def repulsion(self, groups: Ints) -> float:
         """How much less often the closest spots share a group than others: 0 to 1, if clearly."""
         same = groups[self.neighbors.index[self.closest]] == groups[self.closest, None]
         same = same[~same.all(axis=1)]
-        by_chance = np.square(np.bincount(groups) / len(groups)).sum() * len(same)
+        by_chance = (1 - _foreign_by_chance(groups)) * len(same)
         expected, found = max(same[:, -4:].sum() / 4, by_chance), same[:, 0].sum()
         clear = expected - found > _STANDARD_ERRORS * np.sqrt(2 * expected)  # pairs count twice
         return float(1 - found / expected) if clear else 0.0
 
+    @cached_property
     def hides_sections(self) -> bool:
         """Whether the closest spots come from distant rows, as after joining sections."""
         if self.is_array or self.positions.shape[1] == 3:
@@ -171,7 +179,11 @@ def is_focal_plane(flat: Float64, z: Float64) -> bool:
     return bool(torn and pattern.overlap(planes) == Overlap.MINGLED)
 
 
-def _sign(differences: Float64) -> int:
+def _foreign_by_chance(groups: Ints) -> float:
+    return float(1 - np.square(np.bincount(groups) / len(groups)).sum())
+
+
+def clear_sign(differences: Float64) -> int:
     """1 or -1 if the mean is clearly above or below zero, and otherwise 0."""
     margin = _STANDARD_ERRORS * differences.std() / np.sqrt(len(differences)) + 0.005
     return int(differences.mean() > margin) - int(differences.mean() < -margin)

@@ -18,7 +18,9 @@ from zonate.io.faults import blaming
 
 PACKED = r"(\.gz|\.bz2)?"
 ARCHIVE = r"\.tar(\.gz|\.bz2|\.xz)?|\.tgz|\.zip"
-_READABLE = rf"(?i)(\.(h5|mtx|csv|tsv|txt|parquet|(geo)?json|ge[mf]|png|jpe?g){PACKED}|{ARCHIVE})$"
+_READABLE = (
+    rf"(?i)(\.(h5(ad)?|mtx|csv|tsv|txt|parquet|(geo)?json|ge[mf]|png|jpe?g){PACKED}|{ARCHIVE})$"
+)
 # Most of a vendor's bundle, by size, is never read.
 _UNUSED = (
     r"(?i)(^|/)(\.|__MACOSX/|analysis/)|(transcripts|tx_file|boundaries|polygons|molecule_info"

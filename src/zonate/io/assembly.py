@@ -16,10 +16,10 @@ from scipy import sparse
 
 from zonate.arrays import Bools, Floats, Ints
 from zonate.errors import InputError, listing, notify
+from zonate.inputs.positions import MOST_UNPLACED
+from zonate.io.tables.columns import unlike_genes
 from zonate.io.tables.spots import SpotTable
 
-# More spots than this without a position means that the files do not belong together.
-MOST_UNPLACED = 0.05
 # More columns with fractions than this means that the values are not whole counts at all.
 _MOST_MEASUREMENTS = 0.2
 _CONTROL = (
@@ -74,12 +74,18 @@ class Expression:
         return replace(self._with_obs(sums).keep_genes(is_gene), n_controls=int(is_control.sum()))
 
     def without_annotations(self, names: Collection[str]) -> "Expression":
-        """Move `names` to `obs`, and the few columns of fractions in a table of whole counts."""
+        """Move `names` to `obs`, and the columns that neither look nor behave as counts do."""
         moved, values = self.genes.isin(names), self.matrix.data
+        are_whole = True
         if (fractions := values != np.rint(values)).any():
             n_fractions = np.bincount(self.matrix.indices[fractions], minlength=len(self.genes))
-            if (n_fractions[~moved] > 0).mean() <= _MOST_MEASUREMENTS:
+            if are_whole := (n_fractions[~moved] > 0).mean() <= _MOST_MEASUREMENTS:
                 moved |= n_fractions > len(self.spots) / 2
+        if (odd := unlike_genes(self.genes, moved)).any():
+            # Reporters and antibodies are oddly named too, so the values must stand out as well.
+            everywhere = self.matrix.getnnz(axis=0) >= 0.99 * len(self.spots)
+            if are_whole and everywhere[~(odd | moved)].mean() < 0.75:
+                moved |= odd & everywhere
         if not moved.any():
             return self
         notify(f"In {self.path}, {listing(self.genes[moved])} are not taken for genes.")
@@ -174,7 +180,7 @@ def build(
     return AnnData(counts.matrix, obs=obs, var=var, obsm=obsm, uns={"zonate": known})
 
 
-def _named(genes: pd.Index, pattern: str | re.Pattern[str]) -> Bools:
+def _named(genes: pd.Index, pattern: str) -> Bools:
     match = re.compile(pattern).match
     return np.array([match(gene) is not None for gene in genes], bool)
 

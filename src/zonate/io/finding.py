@@ -36,7 +36,7 @@ class Name:
         match = re.fullmatch(
             rf"(?i)(.*?)(?:{self.stem})(?P<end>[^.]*?)(?:{self.ending})", path.name
         )
-        if match is None or _holds_files(path) != (self.ending == FOLDER):
+        if match is None or holds_files(path) != (self.ending == FOLDER):
             return None
         return _words(f"{match[1]} {match['end']}")
 
@@ -97,7 +97,7 @@ class Source:
         for path in contents(here) if within else ():
             tag = _words(re.sub(rf"(?i){FOLDER}$", "", path.name))
             named = str(within) in path.name.lower() or (widely and tag and self.tag)
-            if named and path != self.path and _holds_files(path) and _may_be_one(tag, self.tag):
+            if named and path != self.path and holds_files(path) and _may_be_one(tag, self.tag):
                 for folder in nested(path):
                     yield from ((folder / str(within), tag), (folder, tag))
         yield here, frozenset()
@@ -129,7 +129,7 @@ def nested(path: Path) -> Iterator[Path]:
     """`path`, unpacked if need be, and then the folders that it merely wraps, such as outs/."""
     for _ in range(_MOST_NESTED):
         yield (path := as_folder(path))
-        inner = [p for p in contents(path) if _holds_files(p)]
+        inner = [p for p in contents(path) if holds_files(p)]
         inner = [p for p in inner if re.fullmatch(rf"(?i)(.*[-_.])?outs{FOLDER}", p.name)] or inner
         if len(inner) != 1:
             return
@@ -163,6 +163,12 @@ def _matches(
     return list(found.items())
 
 
+def of_one_sample(a: Path, b: Path) -> bool:
+    """Whether no mark in two files' names, such as A or S1, tells them apart."""
+    ours, theirs = (frozenset(filter(_is_mark, _words(p.name.partition(".")[0]))) for p in (a, b))
+    return _may_be_one(ours, theirs)
+
+
 def _may_be_one(a: Tag, b: Tag) -> bool:
     """Whether two tags may name one sample: one only adds plain words, such as "matched"."""
     names = [frozenset(w for w in tag if not re.fullmatch(_ACCESSION, w)) for tag in (a, b)]
@@ -183,5 +189,5 @@ def _is_mark(word: str) -> bool:
     return len(word) == 1 or any(map(str.isdigit, word))
 
 
-def _holds_files(path: Path) -> bool:
+def holds_files(path: Path) -> bool:
     return path.is_dir() or is_archive(path)

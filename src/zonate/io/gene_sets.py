@@ -12,6 +12,7 @@ from statistics import fmean
 import pyarrow as pa
 
 from zonate.errors import InputError, listing
+from zonate.inputs.words import NOT_AVAILABLE
 from zonate.io.faults import blaming
 
 MAX_BYTES = 2**27
@@ -85,7 +86,7 @@ def _rows(text: str) -> Rows:
 
 def _cell(text: str) -> str:
     text = " ".join(text.split())
-    return "" if text in ("NA", "na", "nan", "NaN", "N/A", "#N/A", "\x1a") else text
+    return "" if text in (*NOT_AVAILABLE, "na", "\x1a") else text
 
 
 def _trimmed(rows: Rows, path: Path) -> Rows:

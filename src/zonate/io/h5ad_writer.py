@@ -1,7 +1,7 @@
 """Write `.h5ad` files, streaming any matrix that is not in memory."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +20,7 @@ from zonate.files import atomic_path
 from zonate.io.annotations import as_text_categories
 from zonate.io.lazy import LazyMatrix
 from zonate.io.naming import made_distinct
+from zonate.io.stored import ANNOTATIONS
 from zonate.runtime.parallel import cluster_client
 from zonate.runtime.progress import track
 
@@ -30,8 +31,8 @@ def write_h5ad(adata: AnnData, path: str | os.PathLike[str]) -> None:
     """Write an AnnData object as an uncompressed `.h5ad` file, without changing it.
 
     The file appears only once it is complete. Matrices that are on disk or in Dask arrays are
-    copied block by block as CSR, so they need not fit in memory. A slash in the name of an
-    `obs` or `var` column is written as an underscore.
+    copied block by block as CSR, so they need not fit in memory. A slash in the name of a
+    column, a layer or any other entry is written as an underscore.
 
     Parameters
     ----------
@@ -40,19 +41,23 @@ def write_h5ad(adata: AnnData, path: str | os.PathLike[str]) -> None:
     path
         The file to write. An existing file is replaced.
     """
-    matrices = {f"layers/{name}": adata.layers[name] for name in adata.layers if name is not None}
-    matrices = {"X": adata.X, **matrices}
+    layers = _storable({name: adata.layers[name] for name in adata.layers if name is not None})
+    matrices = {"X": adata.X, **{f"layers/{name}": layers[name] for name in layers}}
     with (
         atomic_path(path) as draft,
         _unbuffered(draft) as file,
         anndata.settings.override(allow_write_nullable_strings=True),
     ):
-        fields = {key: dict(getattr(adata, key)) for key in ("obsm", "varm", "obsp", "varp", "uns")}
-        fields |= {"obs": _storable(adata.obs), "var": _storable(adata.var), "layers": {}}
-        write_elem(file, "/", fields)
+        write_elem(
+            file,
+            "/",
+            {**{key: _storable(getattr(adata, key)) for key in ANNOTATIONS}, "layers": {}},
+        )
         file.attrs["encoding-type"] = "anndata"
         if adata.raw is not None:
-            write_elem(file, "raw", {"var": _storable(adata.raw.var), "varm": dict(adata.raw.varm)})
+            write_elem(
+                file, "raw", {"var": _storable(adata.raw.var), "varm": _storable(adata.raw.varm)}
+            )
             file["raw"].attrs["encoding-type"] = "raw"
             matrices["raw/X"] = adata.raw.X
         written: dict[int, str] = {}
@@ -89,9 +94,14 @@ def _unbuffered(path: Path) -> Iterator[h5py.File]:
     file.close()
 
 
-def _storable(table: pd.DataFrame) -> pd.DataFrame:
+def _storable(element: Any) -> Any:
     """HDF5 cannot hold a slash in a name, nor text with gaps or numbers except as categories."""
-    table = table.copy(deep=False)
+    if isinstance(element, Mapping):
+        names = made_distinct(list(map(str, element)))
+        return dict(zip(names, map(_storable, element.values()), strict=True))
+    if not isinstance(element, pd.DataFrame):
+        return element
+    table = element.copy(deep=False)
     # AnnData keeps "_index" for the row names.
     table.columns = made_distinct(["_index", *map(str, table.columns)])[1:]
     for name in table.columns[table.dtypes == "object"]:

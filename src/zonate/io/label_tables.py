@@ -10,16 +10,19 @@ import pyarrow as pa
 
 from zonate.arrays import Float64
 from zonate.errors import InputError, listing
-from zonate.inputs.slices import SLICE_COLUMNS
+from zonate.inputs.label_columns import without_blanks
 from zonate.io.drawings import Shape
 from zonate.io.faults import blaming
 from zonate.io.tables.layout import find_layout
-from zonate.io.tables.numbers import MISSING, to_numbers
+from zonate.io.tables.numbers import to_numbers
 from zonate.io.tables.text import read_text
 from zonate.runtime.memory import require_memory
 
-_NO_LABEL = (*MISSING, "Unassigned", "Unclassified")
 _ID_COLUMNS = ("barcode", "barcodes", "cell_id", "spot_id", "cell", "spot", "id")
+_SLICE_COLUMNS = (
+    *("sample", "sample_id", "library_id", "library", "slice", "slice_id", "section"),
+    *("section_id", "slide", "slide_id"),
+)
 _SELECTION_COLUMNS = ("selection", "selection_name")
 _LABEL_COLUMNS = ("label", "labels", "group", "annotation", "region", "domain")
 
@@ -33,7 +36,7 @@ class LabelTable:
 
     @property
     def slices(self) -> pd.Series | None:
-        name = self._first(SLICE_COLUMNS)
+        name = self._first(_SLICE_COLUMNS)
         return None if name is None else self.columns[name]
 
     @property
@@ -56,7 +59,7 @@ class LabelTable:
         ids = self._first(_ID_COLUMNS) or max(
             self.columns, key=lambda name: self.columns[name].drop_duplicates().isin(spot_ids).sum()
         )
-        others = [name for name in self.columns if name not in (ids, "color", *SLICE_COLUMNS)]
+        others = [name for name in self.columns if name not in (ids, "color", *_SLICE_COLUMNS)]
         if self.selection or self._first(_SELECTION_COLUMNS) or not others:
             names = self._classes().fillna(self._selections())
         elif len(others) == 1:
@@ -92,11 +95,6 @@ class LabelTable:
                 f"{where(int(bad.argmax()))} is missing; fill it in, or remove the row."
             )
         return values
-
-
-def without_blanks(names: pd.Series) -> pd.Series:
-    """Text, missing where it says that there is no label."""
-    return names.astype(object).mask(names.str.lower().isin([word.lower() for word in _NO_LABEL]))
 
 
 def read_label_table(path: Path, spot_ids: pd.Index) -> LabelTable:

@@ -13,9 +13,10 @@ from natsort import natsorted
 from zonate.arrays import Ints
 from zonate.errors import InputError, Option, check_number, listing, notify
 from zonate.inputs import find_positions, find_slices
+from zonate.inputs.label_columns import clean_labels
 from zonate.inputs.tissue import check_anndata
 from zonate.io.drawings import Shape, cover, image_scale, read_geojson
-from zonate.io.label_tables import LabelTable, read_label_table, without_blanks
+from zonate.io.label_tables import LabelTable, read_label_table
 from zonate.spatial.neighbors import slice_rows
 
 PathLike = str | os.PathLike[str]
@@ -56,7 +57,7 @@ def read_labels(
     """
     check_anndata(adata)
     if isinstance(source, str) and source in adata.obs:
-        return _from_column(adata.obs[source])
+        return clean_labels(adata.obs[source])
     if pixel_size is not None:
         check_number("pixel_size", pixel_size, 1e-12)
     by_slice = source if isinstance(source, Mapping) else {"": source}
@@ -73,17 +74,6 @@ def read_labels(
     if lost := [name for name in names if name not in labels.categories]:
         notify(f"The labels {listing(lost)} have no spot of their own, and are left out.")
     return pd.Series(labels, adata.obs_names, name="labels")
-
-
-def _from_column(column: pd.Series) -> pd.Series:
-    found = pd.Categorical(column).remove_unused_categories()
-    # Whole numbers with gaps between them are stored as floats.
-    text = [f"{v:.15g}" if isinstance(v, float) else str(v).strip() for v in found.categories]
-    codes, names = pd.factorize(without_blanks(pd.Series(text, dtype=object)))
-    if len(names) == 0:
-        raise InputError(f"obs[{column.name!r}] labels no spot; fill it in for some of them.")
-    labels = pd.Categorical.from_codes(np.r_[codes, -1][found.codes], list(names))
-    return pd.Series(labels, column.index, name=column.name)
 
 
 def _paths(adata: AnnData, given: PathLike | Sequence[PathLike]) -> Iterator[Path]:
@@ -109,12 +99,13 @@ class _Spots:
         self.slices = dict(zip(names, slice_rows(codes), strict=False))
         own = [pd.Index(adata.obs["spot_id"].astype(str))] if "spot_id" in adata.obs else []
         self.ids = [*own, adata.obs_names.astype(str)]
+        self.all_ids = self.ids[0].append(self.ids[1:])
 
     def marks(self, path: Path, name: str | None, pixel_size: float | None) -> Iterator[Mark]:
         """`name` is the slice that the user gave the file for."""
         if {".geojson", ".json"} & set(map(str.lower, path.suffixes[-2:])):
             return self._drawn(read_geojson(path), path, name, pixel_size, in_pixels=True)
-        table = read_label_table(path, self.ids[0].append(self.ids[1:]))
+        table = read_label_table(path, self.all_ids)
         if table.holds_outlines:
             return self._drawn(table.outlines(), path, name, pixel_size, in_pixels=False)
         return self._listed(table, name)
@@ -162,7 +153,7 @@ class _Spots:
         return ((shape.name, rows[own]) for shape, own in zip(shapes, covered, strict=True))
 
     def _listed(self, table: LabelTable, name: str | None) -> Iterator[Mark]:
-        path, labels = table.path, table.labels(self.ids[0].append(self.ids[1:]))
+        path, labels = table.path, table.labels(self.all_ids)
         parts, slices = [(name, labels)], table.slices
         if slices is not None and max(len(self.slices), slices.nunique()) > 1:
             parts = list(labels.groupby(slices.to_numpy()))

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 _ENDING = (
@@ -48,9 +49,7 @@ def made_distinct(names: Sequence[str]) -> list[str]:
     distinct: dict[str, None] = {}
     for name in (name.replace("/", "_") for name in names):
         numbered = (f"{name}_{i}" for i in range(2, len(names) + 2))
-        distinct[next(n for n in numbered if n not in distinct) if name in distinct else name] = (
-            None
-        )
+        distinct.setdefault(next(n for n in chain([name], numbered) if n not in distinct))
     return list(distinct)
 
 

@@ -15,12 +15,12 @@ from zonate.errors import InputError, Option, check_choice, check_number, listin
 from zonate.inputs import find_positions, find_slices
 from zonate.inputs.expression import as_counts
 from zonate.inputs.tissue import check_anndata
-from zonate.io.archives import decompressed, ending
+from zonate.io.archives import is_archive
 from zonate.io.joining import join
 from zonate.io.lazy import LazyMatrix, loadable, stack
 from zonate.io.naming import made_distinct, slice_names
 from zonate.io.objects import from_object, tidy
-from zonate.io.platforms.recognition import PLATFORMS, needs_positions, read_files
+from zonate.io.platforms.recognition import PLATFORMS, check_no_bins, needs_positions, read_files
 from zonate.io.stored import find_store, matrix_bytes, read_store
 from zonate.progress_bar import showing_progress
 from zonate.runtime.memory import available_bytes
@@ -50,9 +50,10 @@ def read(
     path
         A vendor's output folder, a tar or zip of it, or the counts file in it; an `.h5ad` file; an
         AnnData or SpatialData Zarr store; a counts table (CSV, TSV or Parquet), which may hold the
-        positions too; or an AnnData or SpatialData object, which is not changed. A list of these,
-        or a dictionary from names to them, gives several slices, joined on the genes that all of
-        them measured.
+        positions too; a folder, tar or zip with one such file, or with tables of counts and
+        positions; or an AnnData or SpatialData object, which is not changed. A list of these, or a
+        dictionary from names to them, gives several slices, joined on the genes that all of them
+        measured.
     platform
         "visium", "visium_hd", "xenium", "merscope", "cosmx", "stereoseq" or "slideseq".
         By default the names or headers of the files decide.
@@ -105,16 +106,10 @@ def read(
 
     def read_one(i: int) -> AnnData:
         given, store = inputs[i], stores[i]
-        if isinstance(given, Path) and not store and ending(given) != ".h5ad":
-            return read_files(given, tables[i], platform, bin_size)
-        if bin_size is not None:
-            raise InputError(
-                f"{names[i]} has no choice of bins; leave ", Option("bin_size", bare=True), " out."
-            )
         if isinstance(given, Path) and not store:
-            with decompressed(given) as plain:  # the copy goes, so nothing is left in it
-                adata = tidy(read_store(plain, lazy=False))
+            adata = read_files(given, tables[i], platform, bin_size)
         else:
+            check_no_bins(names[i], bin_size)
             adata = tidy(read_store(store, lazy=bool(lazy)) if store else from_object(given))
         adata.uns["zonate"].update({"platform": platform} if platform else {})
         return adata
@@ -179,14 +174,12 @@ def _existing(path: Any) -> Path:
 def _pair_positions(inputs: list[Any], stores: list[Path | None], given: Any) -> list[Path | None]:
     given = [given] if isinstance(given, str | os.PathLike) else list(given or ())
     tables = [None if table is None else _existing(table) for table in given]
-    takers = [
-        i
-        for i, (item, store) in enumerate(zip(inputs, stores, strict=True))
-        if isinstance(item, Path)
-        and not store
-        and ending(item) != ".h5ad"
-        and needs_positions(item)
-    ]
+    files = {i: item for i, item in enumerate(inputs) if isinstance(item, Path) and not stores[i]}
+    takers = [i for i, item in files.items() if needs_positions(item)]
+    if len(tables) == len(inputs):  # only then is it plain which archives hold counts alone
+        takers += [
+            i for i, item in files.items() if tables[i] and i not in takers and is_archive(item)
+        ]
     if len(tables) != len(inputs) and len(tables) in (0, len(takers)):
         paired = dict(zip(takers, tables, strict=False))
         return [paired.get(i) for i in range(len(inputs))]

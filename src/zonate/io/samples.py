@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from zonate.errors import InputError, Option, listing, notify
 from zonate.inputs.positions import stated_positions
+from zonate.inputs.words import NOT_AVAILABLE
 from zonate.io.naming import made_distinct
 from zonate.io.reading import read
 from zonate.io.tables.layout import find_layout
@@ -99,7 +100,8 @@ def read_sheet(sheet: str | os.PathLike[str]) -> pd.DataFrame:
 
 
 def _located(text: str, sheet: Path) -> Path | None:
-    # A sheet typed on Windows works anywhere.
+    # A sheet typed on Windows works anywhere, with the quotes that "Copy as path" adds.
+    text = text.strip('"')
     return sheet.parent / Path(text.replace("\\", "/")).expanduser() if text else None
 
 
@@ -132,7 +134,7 @@ def _faults(table: pd.DataFrame) -> list[str]:
 
 
 def _typed(text: pd.Series, delimiter: str) -> Any:
-    text = text.mask(text.isin(["", "NA", "N/A", "n/a", "#N/A", "NaN"]))
+    text = text.mask(text.isin(NOT_AVAILABLE))
     spelled = text.dropna() if delimiter == "," else text.dropna().str.replace(",", ".")
     # Ids such as 007 or 12E3, and 1.1 beside 1.10, must stay as they were typed.
     if (

@@ -17,7 +17,7 @@ from zonate.io.lazy import LazyMatrix, Part, Stored, open_store, stamp
 from zonate.io.spatialdata import place_on_regions, stored_region, stored_table
 from zonate.runtime.memory import require_memory
 
-_ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
+ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
 # A name in Python takes about this much, whatever it took in the file.
 _TEXT_BYTES = 80
 
@@ -46,7 +46,7 @@ def read_store(path: Path, *, lazy: bool) -> AnnData:
             raise InputError(f"{path} holds {listing(root)}, not AnnData's 'obs' and 'var'.")
         keys = _matrix_keys(root)
         left = [key for key in keys if lazy and _is_by_rows(root[key])]
-        loaded = [key for key in (*keys, *_ANNOTATIONS) if key in root and key not in left]
+        loaded = [key for key in (*keys, *ANNOTATIONS) if key in root and key not in left]
         remedy = "Read it with ", Option("lazy", True), ", which needs CSR or dense matrices."
         require_memory(sum(_n_bytes(root[key]) for key in loaded), f"Reading {path}", *remedy)
         if path.is_file() and "encoding-type" not in root.attrs:
@@ -54,7 +54,7 @@ def read_store(path: Path, *, lazy: bool) -> AnnData:
         matrices = {
             key: _leave(path, key, root[key]) if key in left else _load(root[key]) for key in keys
         }
-        fields = {key: read_elem(root[key]) for key in _ANNOTATIONS if key in root}
+        fields = {key: read_elem(root[key]) for key in ANNOTATIONS if key in root}
         if "raw/X" in matrices:
             raw = {
                 key: read_elem(root["raw"][key]) for key in ("var", "varm") if key in root["raw"]

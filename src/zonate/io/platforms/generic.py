@@ -20,8 +20,9 @@ from zonate.io.tables.columns import annotation_names, coordinates_among_genes, 
 from zonate.io.tables.dense import Grid, read_grid
 from zonate.io.tables.spots import SpotTable, as_annotations, spot_table
 
-# The original ST arrays name each spot by its position: 10x13, or in R X10x13.
-_ST_ID = r"^X?(?P<x>\d+(?:\.\d+)?)x(?P<y>\d+(?:\.\d+)?)$"
+# The original ST arrays name each spot by its position: 10x13, or in R X10x13, or with a
+# section's name A1_10x13.
+_ST_ID = r"^(?:.*_|X)?(?P<x>\d+(?:\.\d+)?)x(?P<y>\d+(?:\.\d+)?)$"
 _ST_KEY = "x and y"
 _MOLECULE_COLUMNS = {"gene", "geneid", "target", "feature_name"}
 

@@ -1,16 +1,20 @@
 """Tell from the names or headers of its files which platform made a folder, and read it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from anndata import AnnData
 
 from zonate.errors import InputError, Option, listing
-from zonate.io.archives import is_archive, unpacking
-from zonate.io.finding import Name, Source, contents, find_source, nested
+from zonate.io.archives import as_folder, decompressed, ending, is_archive, unpacking
+from zonate.io.finding import Name, Source, contents, find_source, holds_files, nested
+from zonate.io.objects import tidy
+from zonate.io.own_files import find_own, sole_file
 from zonate.io.platforms import cosmx, merscope, slideseq, stereoseq, visium, visium_hd, xenium
 from zonate.io.platforms.generic import read_pair, read_table
 from zonate.io.platforms.tenx import BARE_H5, MTX, is_matrix
+from zonate.io.stored import read_store
 from zonate.io.tables.spots import read_spot_table
 
 _BY_NAME = {
@@ -31,35 +35,54 @@ PLATFORMS = tuple(_EXPECTED)
 def read_files(
     path: Path, positions: Path | None, platform: str | None, bin_size: int | str | None
 ) -> AnnData:
-    """A vendor's output, one table that holds all, or counts with the table `positions`."""
+    """A vendor's output, one file that holds all, or counts with the table `positions`."""
     with unpacking():
         found = None if positions else _recognise(path, platform, bin_size)
         if found and found[0] == "stereoseq":
             return stereoseq.read(found[1], bin_size)
         if found and found[0] == "visium_hd":
             return visium_hd.read(found[1])
-        if bin_size is not None:
-            raise InputError(
-                f"{path} has no choice of bins; leave ", Option("bin_size", bare=True), " out."
-            )
+        check_no_bins(path, bin_size)
         if found:
             return _BY_NAME[found[0]].read(found[1])
-        adata = _read_tables(path, positions)
-    adata.uns["zonate"].update({"platform": platform} if platform else {})
-    return adata
+        if positions:
+            path, positions = sole_file(path), sole_file(positions)
+        elif holds_files(path):
+            path, positions = _own_files(path, platform)
+        if ending(path) != ".h5ad":
+            return _read_tables(path, positions)
+        if positions:
+            raise InputError(
+                f"{path} brings its own positions; leave ", Option("positions"), " out."
+            )
+        with decompressed(path) as plain:  # a copy goes, so nothing may be left in it
+            return tidy(read_store(plain, lazy=False))
+
+
+def check_no_bins(name: object, bin_size: int | str | None) -> None:
+    if bin_size is not None:
+        raise InputError(
+            f"{name} has no choice of bins; leave ", Option("bin_size", bare=True), " out."
+        )
 
 
 def needs_positions(path: Path) -> bool:
     """Whether `path` may hold counts alone: a table or a 10x matrix, not a whole output."""
     if is_archive(path):
-        return "matrix" in path.name.lower()
+        return re.search(r"matrix|\.(csv|tsv|txt)\.", path.name.lower()) is not None
     if path.is_file():
-        return stereoseq.find(path, None) is None
+        return ending(path) != ".h5ad" and stereoseq.find(path, None) is None
     return any(name.tag(file) is not None for name in MTX for file in contents(path))
 
 
 def _read_tables(path: Path, positions: Path | None) -> AnnData:
     if positions is None or positions.samefile(path):
+        for name in (module.POSITIONS for module in _BY_NAME.values() if positions is None):
+            if name.tag(path) is not None and name.tag_by_header(path) is not None:
+                raise InputError(
+                    f"{path} holds a vendor's positions and measurements, but no counts; give the "
+                    "folder that holds both."
+                )
         return read_table(path)
     table = read_spot_table(positions)
     if cosmx.COUNTS[0].tag_by_header(path) is not None and {"fov", "cell_ID"} <= {*table.columns}:
@@ -73,7 +96,9 @@ def _read_tables(path: Path, positions: Path | None) -> AnnData:
 def _recognise(
     path: Path, platform: str | None, bin_size: int | str | None
 ) -> tuple[str, Source] | None:
-    """The platform and its counts. None for a table that is no vendor's."""
+    """The platform and its counts. None for files that are no vendor's."""
+    if ending(path) == ".h5ad":
+        return None
     wanted = [platform] if platform else list(PLATFORMS)
     if is_archive(path) and needs_positions(path) and (found := _by_name(path, wanted, bin_size)):
         return found.popitem()  # a matrix, with its positions beside it
@@ -85,21 +110,28 @@ def _recognise(
     for place in places:
         if found := _by_header(place, wanted) or _by_positions(place, wanted, [BARE_H5]):
             return _only(found, place)
-    if places[0].is_file():
+    if path.is_file() and not is_archive(path):
         if platform == "stereoseq":
             return platform, Source(path)
-        if not is_matrix(path):
-            return None
-        raise InputError(
-            f"{path} has no vendor's positions beside it; give a positions table with ",
-            Option("positions"),
-            ".",
-        )
-    expected = ", ".join(f"{_EXPECTED[name]} ({name})" for name in wanted)
+        if is_matrix(path):
+            raise InputError(
+                f"{path} has no vendor's positions beside it; give a positions table with ",
+                Option("positions"),
+                ".",
+            )
+    return None
+
+
+def _own_files(path: Path, platform: str | None) -> tuple[Path, Path | None]:
+    """The counts and positions in a folder or archive, if there is no doubt which they are."""
+    for place in nested(path):
+        if found := find_own(place):
+            return found
+    expected = [f"{_EXPECTED[name]} ({name})" for name in ([platform] if platform else PLATFORMS)]
     raise InputError(
-        f"{path} holds {listing(p.name for p in reversed(contents(places[0])))}; expected "
-        f"{expected}. Give the folder that holds it, or for several slices a list of folders or "
-        "files."
+        f"{path} holds {listing(p.name for p in reversed(contents(as_folder(path))))}; expected "
+        f"{', '.join(expected)}, one .h5ad file, or one table each of counts and positions. Give "
+        "the folder that holds it, or for several slices a list of folders or files."
     )
 
 

@@ -44,6 +44,12 @@ def find(path: Path, bin_size: int | str | None) -> Source | None:
 def read(source: Source, bin_size: int | str | None) -> AnnData:
     reader = read_gef if ending(source.path) == ".gef" else read_gem
     counts, positions, used = reader(source.path, bin_size, USUAL_NANOBALLS)
+    if used is None:
+        notify(
+            f"{source.path} is binned already, so its places are kept as they are. For positions "
+            "in nanoballs, put the bins' size in its name, as in A_bin50.gem."
+        )
+        return build(counts, positions, platform="stereoseq")
     if bin_size is None and used != "cells":
         notify(
             f"Reading {source.path} in bins of {used} nanoballs; choose another with ",

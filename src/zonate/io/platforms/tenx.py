@@ -1,11 +1,13 @@
 """The feature-barcode matrix of 10x Genomics, as HDF5 or Matrix Market files."""
 
+import re
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 from scipy import sparse
 from scipy.io import mminfo, mmread
@@ -27,6 +29,7 @@ _H5 = rf"\.h5{PACKED}"
 BARE_H5 = Name("(?!.*(molecule_info|feature_slice|probe_bc))^", _H5, "")
 _BARCODES = Name("barcodes", TABLE, "barcodes.tsv.gz")
 _FEATURES = Name("features|genes", TABLE, "features.tsv.gz")
+_HEADER = r"(?i)|x|0|V1|index|(barcode|cell|spot|gene|feature|symbol|id|name|ensembl)[a-z_ .]*"
 _REMEDY = "Use larger bins, or a machine with more memory."
 
 
@@ -80,10 +83,11 @@ def _strings(dataset: h5py.Dataset) -> pa.ChunkedArray:
 
 def _read_mtx(source: Source) -> tuple[Expression, pd.Index | None]:
     path = source.path
-    spots = _read_names(source.require(_BARCODES, "barcodes"))[0]
-    features = [pd.Index(c.to_numpy()) for c in _read_names(source.require(_FEATURES, "genes"))]
+    barcodes, genes = source.require(_BARCODES, "barcodes"), source.require(_FEATURES, "genes")
     with blaming(path, OverflowError):
         n_rows, n_columns, n_entries, *_ = mminfo(path)
+        spots = _read_names(barcodes, (n_rows, n_columns))[0]
+        features = [pd.Index(c.to_numpy()) for c in _read_names(genes, (n_rows, n_columns))]
         if sorted([n_rows, n_columns]) != sorted([len(features[0]), len(spots)]):
             raise InputError(
                 f"{path} has {n_rows:,} rows and {n_columns:,} columns, but the files beside it "
@@ -94,16 +98,23 @@ def _read_mtx(source: Source) -> tuple[Expression, pd.Index | None]:
         entries = sparse.coo_matrix(mmread(path, spmatrix=False))
         entries.data = entries.data.astype(np.float32)
         matrix = (entries.T if n_columns == len(spots) else entries).tocsr()
-    genes, ids = (features[1], features[0]) if len(features) > 1 else (features[0], None)
-    return Expression(path, matrix, spots, genes, ids), features[2] if len(features) > 2 else None
+    names, ids = (features[1], features[0]) if len(features) > 1 else (features[0], None)
+    # Other tools put other things in the third column, where 10x has each feature's type.
+    is_typed = len(features) > 2 and features[2].str.contains("Gene Expression|Capture").any()
+    return Expression(path, matrix, spots, names, ids), features[2] if is_typed else None
 
 
-def _read_names(path: Path) -> list[pa.ChunkedArray]:
+def _read_names(path: Path, lengths: tuple[int, int]) -> list[pa.ChunkedArray]:
+    """10x writes no header, but R and pandas add one, and row numbers."""
     with blaming(path):
         table = csv.read_csv(
             path,
             csv.ReadOptions(autogenerate_column_names=True, use_threads=False),
-            csv.ParseOptions(delimiter="\t"),
-            csv.ConvertOptions(column_types={f"f{i}": pa.string() for i in range(3)}),
+            csv.ParseOptions(delimiter="," if ending(path) == ".csv" else "\t"),
+            csv.ConvertOptions(column_types={f"f{i}": pa.string() for i in range(4)}),
         )
-        return [to_text(column) for column in table.columns[:3]]
+        columns = [to_text(column) for column in table.columns[:4]]
+    if len(table) in lengths or not re.fullmatch(_HEADER, columns[0][0].as_py()):
+        return columns
+    is_numbered = len(columns) > 1 and pc.all(pc.utf8_is_digit(columns[0][1:])).as_py()
+    return [column[1:] for column in columns[is_numbered and not columns[0][0].as_py() :]]

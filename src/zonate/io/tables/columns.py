@@ -4,6 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
+from zonate.arrays import Bools
 from zonate.inputs.axes import coordinate_systems
 
 _MOST_ALIKE = 30
@@ -16,13 +20,16 @@ _ID = re.compile(
 # Whole words only, and none that is a gene's symbol on its own, as MAX, SNN and row are.
 _FACT = re.compile(
     r"(?<![a-z0-9])(area|volume|perimeter|diameter|radius|width|height"
-    r"|eccentricity|solidity|circularity|anisotropy|elongation|orientation|counts?|ncount|nfeature"
+    r"|distance|density|nuclei|eccentricity"
+    r"|solidity|circularity|anisotropy|elongation|orientation|counts?|ncount|nfeature"
     r"|n_(feature|gene|umi)|umis?|genes|features|transcripts|percent|pct(?=_[a-z])|fraction|score"
     r"|clusters?|leiden|louvain|snn_res|umap\d?|tsne\d?|pca?(?=_\d)|celltype|ident"
     r"|fov|tile|image|roi|tissue|array|sample|batch|slide|slice|section|patient|replicate"
     r"|condition|timepoint|dapi|size_factor|(min|max)_?[xyz]|[xyz]_?(min|max)"
     r"|(length|size|ratio|type|domain|region|layer|class|group|depth|time)$)(?![a-z0-9])"
 )
+# How words differ from symbols. The genes of some species and panels are spelled so too.
+_WORDY = (r"[_ (/]", r"[a-z]{7}|[A-Z]{8}", r"^[a-z]{3,}$", r"[a-z]{2}[.A-Z][a-z]{2}|^n[A-Z]")
 
 
 def is_unnamed(name: str) -> bool:
@@ -48,6 +55,16 @@ def annotation_names(names: Sequence[str]) -> set[str]:
     kept = {name for name, word in found.items() if uses[word] <= most or word == "id"}
     kept |= {"row", "col"} if {"row", "col"} <= set(names) else set()
     return kept | {name for axes in coordinates_among_genes(names) for name in axes}
+
+
+def unlike_genes(names: pd.Index, annotations: Bools) -> Bools:
+    """Names that stand before or after all the genes, and are not spelled as most of them are."""
+    odd = annotations.copy()
+    for pattern in _WORDY if not annotations.all() else ():
+        wordy = np.asarray(names.str.contains(pattern), bool)
+        odd |= wordy & (wordy[~annotations].mean() < 0.3)
+    at_edge = np.logical_and.accumulate(odd) | np.logical_and.accumulate(odd[::-1])[::-1]
+    return at_edge & ~annotations & ~odd.all()
 
 
 def coordinates_among_genes(names: Sequence[str]) -> list[list[str]]:

@@ -14,12 +14,13 @@ from pyarrow import parquet
 from scipy import sparse
 
 from zonate.errors import InputError, listing
+from zonate.inputs.words import MISSING
 from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
 from zonate.io.tables.columns import annotation_names, is_id, is_unnamed
 from zonate.io.tables.digits import parse_digits
 from zonate.io.tables.layout import Layout, find_layout
-from zonate.io.tables.numbers import GROUPED, MISSING, is_number, to_text
+from zonate.io.tables.numbers import GROUPED, is_number, to_text
 from zonate.io.tables.text import map_pieces
 from zonate.runtime.memory import require_memory
 

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from zonate.arrays import Float64
 from zonate.errors import InputError
+from zonate.inputs.words import MISSING
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
 GROUPED = r"^-?[1-9]\d?\d?([.,]\d{3})+$"
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)$"
 

@@ -15,6 +15,7 @@ from pyarrow import parquet
 from zonate.arrays import Bools, Float64, Ints
 from zonate.errors import InputError, listing, notify
 from zonate.inputs.axes import axis_columns
+from zonate.inputs.words import NO, YES
 from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
 from zonate.io.tables.columns import annotation_names, is_id, is_unnamed
@@ -30,8 +31,6 @@ _HEADERLESS = {
     5: ["in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"],
 }
 _Z = r"(?i)^((global|center|centroid)_)?z(_(um|centroid|position))?$"
-_TRUTH = {"1": 1, "1.0": 1, "true": 1, "t": 1, "yes": 1}
-_TRUTH |= {"0": 0, "0.0": 0, "false": 0, "f": 0, "no": 0}
 
 
 @dataclass(frozen=True)
@@ -191,8 +190,8 @@ def _is_plain(column: pa.ChunkedArray) -> bool:
 
 def _flags(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """A column of yes and no as 1 and 0, however they are spelled. None for any other column."""
-    found = pc.index_in(pc.utf8_lower(to_text(column)), pa.array(list(_TRUTH)))
-    return None if found.null_count else pa.chunked_array([list(_TRUTH.values())]).take(found)
+    found = pc.index_in(pc.utf8_lower(to_text(column)), pa.array([*NO, *YES]))
+    return None if found.null_count else pc.greater_equal(found, len(NO)).cast(pa.int64())
 
 
 def _typed(column: pa.ChunkedArray) -> Any:
