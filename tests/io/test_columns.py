@@ -33,7 +33,13 @@ def with_row_numbers(table, name, start):
 @pytest.mark.parametrize("counts_too", [False, True])
 @pytest.mark.parametrize(
     ("ours", "theirs"),
-    [("label", "label"), ("CellNumber", "ObjectNumber"), ("nucleus", "nucleus"), ("cell", "mask")],
+    [
+        ("label", "label"),
+        ("CellNumber", "ObjectNumber"),
+        ("nucleus", "nucleus"),
+        ("cell", "mask"),
+        ("cellInImage", "cellInImage"),
+    ],
 )
 def test_numeric_ids_outrank_row_numbers(sample, read, ours, theirs, start, counts_too):
     counts, positions = with_ids(sample, range(1, 41))
@@ -123,9 +129,10 @@ def test_a_bounding_box_gives_its_centre_and_any_lone_pair_is_x_and_y(sample, re
         sample.check(read(sample.counts.to_csv(), pd.DataFrame(columns).to_csv()))
 
 
-def test_a_row_of_types(sample, read):
+@pytest.mark.parametrize("types", ["TYPE,numeric,numeric", "varchar,decimal,decimal", ",(mm),(mm)"])
+def test_a_row_of_types(sample, read, types):
     body = sample.positions.to_csv(header=False)
-    sample.check(read(sample.counts.to_csv(), f"NAME,X,Y\nTYPE,numeric,numeric\n{body}"))
+    sample.check(read(sample.counts.to_csv(), f"NAME,X,Y\n{types}\n{body}"))
 
 
 NO_IDS = {
@@ -269,3 +276,28 @@ def test_st_ids_may_begin_with_the_section(sample, read):
 def test_antibodies_with_long_names_stay(sample, read, level):
     sample.counts = sample.counts.assign(Vimentin=1) + level
     sample.check(read(sample.counts.to_csv(), sample.positions.to_csv()))
+
+
+def test_a_flag_beside_the_genes(sample, read):
+    sample.check(
+        read(sample.counts.assign(is_doublet=[0, 1] * 20).to_csv(), sample.positions.to_csv())
+    )
+
+
+@pytest.mark.parametrize("names", [("cx", "cy"), ("XM", "YM"), ("centroid_col", "centroid_row")])
+def test_the_only_pair_of_names_is_x_and_y(sample, read, names):
+    table = sample.positions.set_axis(names, axis=1).assign(umap_x=1, umap_y=2, girth=0.5)
+    sample.check(read(sample.counts.to_csv(), table.to_csv()))
+
+
+def test_positions_that_lay_the_tiles_apart_win_under_any_name(sample, read):
+    tiles = sample.positions // 500
+    table = (sample.positions % 500).assign(tile=tiles["x"] * 5 + tiles["y"])
+    table = table.join(tiles.add_suffix("_stage")).join(sample.positions.add_suffix("_total"))
+    sample.check(read(sample.counts.to_csv(), table.to_csv()))
+
+
+def test_either_table_may_lack_the_suffix_of_10x(sample, read):
+    counts, positions = with_ids(sample, sample.counts.index.str.removesuffix("-1"))
+    sample.check(read(counts.to_csv(), sample.positions.to_csv()))
+    sample.check(read(sample.counts.to_csv(), positions.to_csv()))

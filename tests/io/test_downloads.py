@@ -51,6 +51,7 @@ def write_cells(sample, path):
         ("S_1_2_", "S_2_1_", False),
         ("A_", "A_2_", False),
         ("tumour_", "normal_", False),
+        ("GSM1_tumour_", "GSM2_tumour_edge_", False),
         ("GSM1_A_", "GSM2_A_", True),
         ("GSM1_A_", "GSM1_A_spatial_", True),
         ("GSM1_A_", "", True),

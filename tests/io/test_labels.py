@@ -192,3 +192,10 @@ def test_real_strokes_lie_in_their_layers(real_data):
     labels = read_labels(adata, path).dropna()
     assert len(labels) == len(pd.read_csv(path))
     assert (labels.astype(str) == adata.obs["truth"][labels.index]).mean() > 0.9
+
+
+@pytest.mark.parametrize("text", ["A,one\nB,two\n", "barcode,x,y,Ann\nA-1,1,2,one\nB-1,3,4,two\n"])
+def test_labels_without_a_header_and_suffix_or_beside_coordinates(tmp_path, text):
+    adata = anndata.AnnData(obs=pd.DataFrame(index=["A-1", "B-1"]), obsm={"spatial": np.eye(2)})
+    (tmp_path / "a.csv").write_text(text)
+    assert list(read_labels(adata, tmp_path / "a.csv")) == ["one", "two"]

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 # The words that may stand around x, y or z. Any other, as in "min_x" or "umap_x", is no position.
-_WHOLE_SLIDE = "global|slide|stitched|mosaic|absolute|abs|world|whole|wsi"
+_WHOLE_SLIDE = "global|glob|slide|stitched|mosaic|absolute|abs|world|whole|wsi"
 _PREFERRED = ("centroid", "center", "centre", "pxl", "image", "coord", "spatial", "um")
 _NEUTRAL = (
     "coordinates?|coords|positions?|pos|locations?|locs?|cell|spot|bead|nucleus|areashape|sdim"
@@ -19,6 +19,10 @@ _WORDS = f"(?:{'|'.join([_WHOLE_SLIDE, *_PREFERRED, _NEUTRAL, _IN_A_FIELD, _INDI
 _AXIS = re.compile(rf"({_WORDS})([xyz])\2?({_WORDS})")
 _NUMBERED = re.compile(r"(x?spatial|centroid|coords?|sdim)([0-3])")
 _ROW_OR_COLUMN = re.compile(r"(pxl|image|pixel)(col|row)(?:infullres)?")
+_Y_OF = {"x": "y", "X": "Y", "col": "row", "Col": "Row"}
+_NO_POSITION = (
+    "min|max|umap|sne|pca?(?![a-z])|size|width|len|box|offset|shift|origin|std|var|fov|tile"
+)
 
 
 def axis_columns(names: Iterable[Any]) -> list[Any] | None:
@@ -39,6 +43,18 @@ def coordinate_systems(names: Iterable[Any]) -> list[list[Any]]:
             bare = [] if re.search("px|pixel|image|mm", words) else systems.get("", {}).get("z", [])
             found.append([*pair, *(axes["z"] or bare)[:1]])
     return found
+
+
+def paired_names(names: Iterable[Any]) -> list[list[str]]:
+    """Names of any kind that differ only in an x and a y, or in "col" and "row"."""
+    known = dict.fromkeys(name for name in names if isinstance(name, str))
+    return [
+        [name, other]
+        for name in known
+        if not re.search(_NO_POSITION, name.lower())
+        for x in re.finditer("|".join(_Y_OF), name)
+        if (other := name[: x.start()] + _Y_OF[x[0]] + name[x.end() :]) in known
+    ]
 
 
 def is_whole_slide(name: Any) -> bool:

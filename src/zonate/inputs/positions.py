@@ -10,7 +10,7 @@ from scipy import sparse
 
 from zonate.arrays import Bools, Float64
 from zonate.errors import InputError, Option, listing, notify
-from zonate.inputs.axes import axis_columns, is_whole_slide
+from zonate.inputs.axes import axis_columns, is_whole_slide, paired_names
 from zonate.inputs.once import once
 from zonate.inputs.stacking import is_focal_plane, is_volume
 from zonate.inputs.words import NO
@@ -81,8 +81,9 @@ def field_column(adata: AnnData) -> Any:
 def _on_the_slide(adata: AnnData, key: str) -> tuple[Float64, str | None]:
     """The positions, and where they are from if they replace those within fields of view."""
     positions = _checked(adata, *_locate(adata, key))
-    whole_slide = _whole_slide(adata) if key == "spatial" else None
-    if whole_slide and _fields_are_stacked(adata, positions):
+    if key != "spatial" or field_column(adata) is None or not _fields_are_stacked(adata, positions):
+        return positions, None
+    if whole_slide := _whole_slide(adata) or _shifted_by_field(adata, positions):
         return _checked(adata, *whole_slide), whole_slide[0]
     return positions, None
 
@@ -151,6 +152,18 @@ def _whole_slide(adata: AnnData) -> tuple[str, Any] | None:
     columns = axis_columns(adata.obs)
     if columns and is_whole_slide(columns[0]):
         return f"obs[{columns}]", adata.obs[columns]
+    return None
+
+
+def _shifted_by_field(adata: AnnData, local: Float64) -> tuple[str, Any] | None:
+    """Columns of any name that follow `local` within each field, but lay the fields apart."""
+    fields = pd.factorize(adata.obs[field_column(adata)], use_na_sentinel=False)[0]
+    for columns in paired_names(adata.obs.select_dtypes("number")):
+        both = pd.DataFrame(np.c_[local[:, :2], adata.obs[columns].astype(float)])
+        within = (both - both.groupby(fields).transform("mean")).corr().abs().to_numpy()
+        follows = (within[:2, 2:].max(axis=0) > 0.99).all()
+        if follows and not _fields_are_stacked(adata, both.to_numpy()[:, 2:]):
+            return f"obs[{columns}]", adata.obs[columns]
     return None
 
 

@@ -27,6 +27,7 @@ _CONTROL = (
     r"|negcontrol|unassignedcodeword"
 )
 _CONTROL_KIND = "(?i)negative control|(blank|unassigned) codeword"
+_PHRASE = r"[a-z]+([_ ][a-z]+)+$"
 _TOTAL = r"(?i:(grand )?total|sum)"
 _DATE = r"(?i)\d\d?-(mar|sep|oct|dec)(-\d+)?$|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d+$"
 
@@ -85,7 +86,7 @@ class Expression:
             # Reporters and antibodies are oddly named too, so the values must stand out as well.
             everywhere = self.matrix.getnnz(axis=0) >= 0.99 * len(self.spots)
             if are_whole and everywhere[~(odd | moved)].mean() < 0.75:
-                moved |= odd & everywhere
+                moved |= odd & (everywhere | _named(self.genes, _PHRASE))
         if not moved.any():
             return self
         notify(f"In {self.path}, {listing(self.genes[moved])} are not taken for genes.")
@@ -101,11 +102,11 @@ class Expression:
 def match_ids(wanted: pa.ChunkedArray, known: pa.ChunkedArray) -> Ints:
     """Where each wanted id is among the known ones, or -1."""
     rows = pc.index_in(wanted, known)
-    if rows.null_count > MOST_UNPLACED * len(wanted):
-        spelled = _as_r_name(known)
-        again = pc.index_in(wanted, spelled)
-        if again.null_count < rows.null_count and len(spelled.unique()) == len(known.unique()):
-            rows = again
+    for spell in (_as_r_name, _with_other_suffix):
+        if rows.null_count > MOST_UNPLACED * len(wanted):
+            again = pc.index_in(wanted, spelled := spell(known))
+            if again.null_count < rows.null_count and len(spelled.unique()) == len(known.unique()):
+                rows = again
     return rows.fill_null(-1).to_numpy()
 
 
@@ -189,6 +190,13 @@ def _as_r_name(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     """As R spells column names: AAAC-1 becomes AAAC.1, and 10x12 becomes X10x12."""
     dotted = pc.replace_substring_regex(ids, r"[^\w.]", ".")
     return pc.replace_substring_regex(dotted, r"^(\d)", r"X\1", max_replacements=1)
+
+
+def _with_other_suffix(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Some tools drop the "-1" that 10x puts after every barcode."""
+    if pc.all(pc.ends_with(ids, "-1")).as_py():
+        return pc.utf8_slice_codeunits(ids, 0, -2)
+    return pc.binary_join_element_wise(ids, pa.scalar("1", ids.type), pa.scalar("-", ids.type))
 
 
 def check_unique(ids: pa.ChunkedArray, path: Path) -> None:

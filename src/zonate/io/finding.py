@@ -173,10 +173,10 @@ def _may_be_one(a: Tag, b: Tag) -> bool:
     """Whether two tags may name one sample: one only adds plain words, such as "matched"."""
     names = [frozenset(w for w in tag if not re.fullmatch(_ACCESSION, w)) for tag in (a, b)]
     fewer, more = sorted(names, key=len)
-    if not fewer:
-        accessions = a - names[0], b - names[1]
-        return accessions[0] == accessions[1] or not all(accessions)
-    return fewer <= more and not any(map(_is_mark, more - fewer))
+    accessions = a - names[0], b - names[1]
+    if all(accessions) and accessions[0] != accessions[1]:  # two records of one sample, at most
+        return bool(fewer) and fewer == more
+    return not fewer or (fewer <= more and not any(map(_is_mark, more - fewer)))
 
 
 def _words(text: str) -> Tag:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from zonate.arrays import Float64
 from zonate.errors import InputError, listing
+from zonate.inputs.axes import coordinate_systems
 from zonate.inputs.label_columns import without_blanks
 from zonate.io.drawings import Shape
 from zonate.io.faults import blaming
@@ -59,7 +60,8 @@ class LabelTable:
         ids = self._first(_ID_COLUMNS) or max(
             self.columns, key=lambda name: self.columns[name].drop_duplicates().isin(spot_ids).sum()
         )
-        others = [name for name in self.columns if name not in (ids, "color", *_SLICE_COLUMNS)]
+        axes = [name for system in coordinate_systems(self.columns) for name in system]
+        others = [n for n in self.columns if n not in (ids, "color", *axes, *_SLICE_COLUMNS)]
         if self.selection or self._first(_SELECTION_COLUMNS) or not others:
             names = self._classes().fillna(self._selections())
         elif len(others) == 1:
@@ -108,7 +110,7 @@ def read_label_table(path: Path, spot_ids: pd.Index) -> LabelTable:
     else:
         layout = find_layout(path)
         names, delimiter = [layout.names[i] for i in layout.columns], layout.delimiter
-        headless = names[0] in spot_ids
+        headless = names[0] in spot_ids or f"{names[0]}-1" in spot_ids
         columns = read_text(layout, has_header=not headless).to_pandas()
         if not headless:
             columns.columns = [re.sub(r"\W+", "_", name.lower()) for name in names]

@@ -73,13 +73,18 @@ def find_keys(columns: Mapping[str, pa.ChunkedArray]) -> list[Key]:
     return keys
 
 
-def compound_keys(
+def shared_keys(
     ours: Mapping[str, pa.ChunkedArray], theirs: Mapping[str, pa.ChunkedArray]
 ) -> list[tuple[Key, Key]]:
-    """Ids that are unique only within a field of view, joined to the field's own."""
+    """Ids that both tables name alike: numbers of any name, and ids within a field of view."""
     shared = [name for name in ours if name in theirs]
     fields = [name for name in shared if re.match(_FIELD, name)]
     pairs = []
+    if all(key.is_row_numbers for key in find_keys(theirs)):
+        for name in (name for name in shared if not is_unnamed(name)):
+            ids = _as_ids(theirs[name])
+            if len(ids.unique()) == len(ids) and pc.all(pc.utf8_is_digit(ids)).as_py():
+                pairs.append((Key(name, _as_ids(ours[name])), Key(name, ids)))
     for name in (name for name in shared if is_id(name) and name not in fields and fields):
         if len(theirs[name].unique()) < len(theirs[name]):
             a, b = (

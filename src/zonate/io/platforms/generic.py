@@ -14,7 +14,7 @@ from anndata import AnnData
 from zonate.arrays import Float64
 from zonate.errors import InputError, Option, listing, notify
 from zonate.io.assembly import Expression, build, check_unique, match_ids, place
-from zonate.io.pairing import Key, Link, compound_keys, find_keys, numbered, ranked_links
+from zonate.io.pairing import Key, Link, find_keys, numbered, ranked_links, shared_keys
 from zonate.io.platforms.tenx import is_matrix, read_matrix
 from zonate.io.tables.columns import annotation_names, coordinates_among_genes, is_id, is_unnamed
 from zonate.io.tables.dense import Grid, read_grid
@@ -37,8 +37,8 @@ def read_pair(path: Path, table: SpotTable, **facts: Any) -> AnnData:
     else:
         id_names = [key.name for key in keys if len(key.name) > 1]
         grid = read_grid(path, id_names, [key.ids for key in keys])
-        compound = compound_keys(dict(grid.labels), table.columns)
-        link = _choose(_keys(grid), keys, table, path, compound, bool(facts))
+        shared = shared_keys(dict(grid.labels), table.columns)
+        link = _choose(_keys(grid), keys, table, path, shared, bool(facts))
         if link.counts.in_header and not any(
             link.positions.ids.index(name).as_py() < 0 for name, _ in grid.labels
         ):
@@ -98,11 +98,11 @@ def _choose(
     theirs: list[Key],
     table: SpotTable,
     path: Path,
-    compound: list[tuple[Key, Key]],
+    shared: list[tuple[Key, Key]],
     is_vendors: bool,
 ) -> Link:
     """The ids that join the two files, or their order if the positions have none."""
-    pairs = [*compound, *product(ours, theirs)]
+    pairs = [*shared, *product(ours, theirs)]
     if st := [key for key in ours if _st_positions(key.ids[:100]) is not None]:
         pairs += [(st[0], key) for key in _st_keys(table)]
     links = [link for link in ranked_links(pairs) if link.share > 0]

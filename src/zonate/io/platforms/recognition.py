@@ -7,6 +7,7 @@ from pathlib import Path
 from anndata import AnnData
 
 from zonate.errors import InputError, Option, listing
+from zonate.inputs.positions import field_column
 from zonate.io.archives import as_folder, decompressed, ending, is_archive, unpacking
 from zonate.io.finding import Name, Source, contents, find_source, holds_files, nested
 from zonate.io.objects import tidy
@@ -50,7 +51,8 @@ def read_files(
         elif holds_files(path):
             path, positions = _own_files(path, platform)
         if ending(path) != ".h5ad":
-            return _read_tables(path, positions)
+            adata = _read_tables(path, positions)
+            return adata if field_column(adata) is None else tidy(adata)
         if positions:
             raise InputError(
                 f"{path} brings its own positions; leave ", Option("positions"), " out."

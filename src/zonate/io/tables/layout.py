@@ -12,6 +12,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from zonate.errors import InputError
+from zonate.inputs.axes import axis_columns
+from zonate.inputs.words import MISSING
 from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
 
@@ -23,6 +25,7 @@ _TYPE = re.compile(
     r"|text|chr|character|object|factor|fct|category|bool|logical|[uµμm]m|microns?|px|pixels?|-|)"
     r"[>)\]]?"
 )
+_NUMERIC = re.compile(r"(?i)\d|^-?inf")
 _SAMPLE_LINES = 60
 _SAMPLE_BYTES = 2**21
 
@@ -65,7 +68,7 @@ def find_layout(path: Path) -> Layout:
             "below; give it one header row with a name for each column."
         )
     body = top + 1
-    if body < len(rows) and filled[body] > 1 and all(map(_TYPE.fullmatch, rows[body])):
+    if body < len(rows) and filled[body] > 1 and _holds_types(rows[body], names):
         body += 1
     sample = [row for row in rows[body:] if len(row) == width and any(row)]
     start, end = (sum(len(line.encode()) for line in lines[:n]) for n in (top, body))
@@ -80,6 +83,13 @@ def header_of(path: Path) -> list[str]:
         with decompressed(path) as plain:
             return parquet.read_schema(plain).names
     return []
+
+
+def _holds_types(row: list[str], names: list[str]) -> bool:
+    """Whether a row names types or units: the usual ones, or any words in place of x and y."""
+    fields = dict(zip(names, row, strict=False))
+    words = [n for n in fields if fields[n] not in MISSING and not _NUMERIC.search(fields[n])]
+    return all(map(_TYPE.fullmatch, row)) or axis_columns(words) is not None
 
 
 def _first_lines(path: Path) -> list[str]:

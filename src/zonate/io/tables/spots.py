@@ -14,7 +14,7 @@ from pyarrow import parquet
 
 from zonate.arrays import Bools, Float64, Ints
 from zonate.errors import InputError, listing, notify
-from zonate.inputs.axes import axis_columns
+from zonate.inputs.axes import axis_columns, paired_names
 from zonate.inputs.words import NO, YES
 from zonate.io.archives import decompressed, ending
 from zonate.io.faults import blaming
@@ -160,7 +160,7 @@ def _read_text(layout: Layout) -> pa.Table:
 
 
 def _only_pair(table: pa.Table, path: Path) -> list[str]:
-    """Beside ids, two columns of numbers can only be x and y, unless they say otherwise."""
+    """The only names that pair as x and y do, or the only two columns of numbers beside ids."""
     names = table.column_names
     numbers = [
         name
@@ -173,6 +173,9 @@ def _only_pair(table: pa.Table, path: Path) -> list[str]:
     facts = [name for name in annotation_names(numbers) if not name.endswith(("row", "col"))]
     if len(numbers) == 2 and len(names) <= 4 and "" not in numbers and not facts:
         return numbers
+    if len(pairs := paired_names(numbers)) == 1:
+        notify(f"Taking {listing(pairs[0])} in {path} as x and y.")
+        return pairs[0]
     raise InputError(
         f"{path} has the columns {listing(names)}; expected an id and two "
         "coordinates. Name them 'x' and 'y'."
