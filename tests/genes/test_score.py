@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from zonate.counts.blocks import Counts
+from zonate.genes.copies import find_copies
+from zonate.genes.pyramid import typical_spacing
+
 
 def assert_calibrated(p):
     assert 0.03 < (p.dropna() < 0.05).mean() < 0.068
@@ -139,3 +143,11 @@ def test_cells_present_twice_count_once(n_twice, shift, build, run, rng):
     )
     assert (twice["pval"] < 0.05).mean() < 0.08
     assert shift or np.allclose(twice["pval"], once["pval"], atol=1e-3)
+
+
+def test_neighbours_that_match_by_chance_are_no_copies(rng):
+    positions, counts = rng.random((20_000, 2)), rng.poisson(0.3, (20_000, 10)).astype(np.float32)
+    spacing = typical_spacing(positions)
+    assert find_copies(Counts(counts), positions, spacing).sum() <= 1
+    rows = np.r_[:20_000, :400]
+    assert find_copies(Counts(counts[rows]), positions[rows], spacing).sum() >= 380

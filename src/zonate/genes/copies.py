@@ -26,6 +26,11 @@ def find_copies(counts: Counts, points: Float64, spacing: float) -> Bools:
     close = np.linalg.norm(np.diff(points[rows], axis=0), axis=1) < _REACH * spacing
     copies = np.zeros(len(prints), bool)
     copies[rows[1:]] = close & (np.diff(profile[rows]) == 0)
+    # With few counts, neighbours also match by chance. A spot has about one within reach.
+    frequent = sizes > _COMMON_SPOTS
+    by_chance = (sizes * (sizes - 1.0))[shared & frequent].sum() / (2 * len(prints))
+    if copies[frequent[profile]].sum() <= by_chance + 3 * np.sqrt(by_chance):
+        copies[frequent[profile]] = False
     return copies
 
 
