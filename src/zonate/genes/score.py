@@ -89,11 +89,12 @@ def score_test(
     plan = _Plan(pyramid, place, baseline, expected_correlogram(pyramid), kind)
     width = _panel_width(max(n, baseline.design.shape[1] ** 2))
     panel_bytes = _PANEL_BYTES_PER_ENTRY * n * min(width, len(genes))
-    at_once = max(available_bytes() // (4 * panel_bytes), 1)
+    # Fewer threads where memory is short. A task on the pool has one anyway.
+    at_once = max(available_bytes() // (4 * panel_bytes), 1) if thread_count() > 1 else 1
     for group in gene_groups(genes, gene_spots[genes]):
         columns = read_columns(counts, group)
         spans = columns.spans(width)
-        with resources(threads=min(at_once, thread_count())):
+        with resources(threads=at_once if at_once < thread_count() else None):
             parts = map_threads(_test_panel, [(columns, span, plan) for span in spans])
             for span, part in zip(spans, track(parts, "Testing genes", len(spans)), strict=True):
                 evidence.fill(group[span], part)

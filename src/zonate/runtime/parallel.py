@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import starmap
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -17,6 +18,7 @@ from zonate.errors import check_number
 T = TypeVar("T")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_on_pool: ContextVar[bool] = ContextVar("on_pool", default=False)
 _client: ContextVar[Any] = ContextVar("client", default=None)
 
 
@@ -74,9 +76,17 @@ def map_threads(func: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Ite
 
     BLAS gets one thread per task, so that results do not depend on the number of cores.
     """
+    if _on_pool.get():
+        yield from starmap(func, tasks)
+        return
     n = thread_count()
-    with library_threads(1), ThreadPoolExecutor(n, initializer=_threads.set, initargs=(1,)) as pool:
+    with library_threads(1), ThreadPoolExecutor(n, initializer=_join_pool) as pool:
         yield from _in_order(lambda task: pool.submit(func, *task), tasks, 2 * n)
+
+
+def _join_pool() -> None:
+    _threads.set(1)
+    _on_pool.set(True)
 
 
 def map_cluster(
