@@ -2,7 +2,9 @@
 
 import logging
 import math
-from collections.abc import Callable, Collection, Iterable
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
@@ -50,6 +52,21 @@ class InputError(ValueError):
 def notify(*parts: str | Option | Message) -> None:
     """Tell the user about a choice made for them. Python shows it unless logging is set up."""
     _logger.warning(Message(*parts))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Withhold notices, as when a tool is run again and the user has had them."""
+
+    def withhold(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    thread = threading.get_ident()
+    _logger.addFilter(withhold)
+    try:
+        yield
+    finally:
+        _logger.removeFilter(withhold)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -169,3 +169,14 @@ def test_real_types_lie_in_their_regions(real_data, tissue, reference, types, re
     means = shares[types].groupby(adata.obs["truth"], observed=True).mean()
     assert (means.loc[region] > 1.8 * means.drop(region).max()).all()
     assert means.loc[region].sum() > 0.45
+
+
+def test_domains_found_afterwards_have_a_make_up(study):
+    spots, cells, truth = study
+    zn.tl.deconvolve(spots, cells)
+    spots.obs["domain"] = pd.Categorical(np.where(truth["Tumour"] > 0.5, "core", "rest"))
+    widths = sorted(bar.get_width() for bar in zn.pl.composition(spots).patches)
+    zn.tl.composition(spots)
+    table = spots.uns["domain"]["composition"]
+    np.testing.assert_allclose(widths, sorted(table["share"]))
+    assert tuple(table.loc[table["share"].idxmax(), ["domain", "cell_type"]]) == ("core", "Tumour")

@@ -59,3 +59,16 @@ def test_effect_leads_and_significance_alone_is_not_strong(build, run, rng):
     assert list(leading_genes(adata)[:3]) == [2, 1, 0]
     assert gene_summary(adata).startswith("2 strongly spatial of ")
     assert gene_summary(adata).endswith(": 2, 1")
+
+
+def test_the_table_follows_an_edit_of_its_groups(tissue, caplog):
+    tissue.obs["domain"] = tissue.obs["true_domain"]
+    first = tissue.obs["domain"].cat.categories[0]
+    zn.tl.spatial_genes(tissue, groupby="domain", depth=None, fdr=0.2)
+    before = tissue.uns["spatial_genes_by_group"]
+    zn.tl.rename_domains(tissue, {first: "Cortex"})
+    after = tissue.uns["spatial_genes_by_group"]
+    assert after["params"] == before["params"]
+    assert after["table"]["pval"].equals(before["table"]["pval"])
+    assert (after["table"]["group"] == "Cortex").equals(before["table"]["group"] == first)
+    assert not caplog.records

@@ -179,3 +179,19 @@ def test_a_backed_object_gives_the_same_findings(adata, tmp_path):
     copy = zn.tl.qc(anndata.read_h5ad(tmp_path / "tissue.h5ad", backed="r"), copy=True)
     assert kinds(adata) == ["stripe_depth"]
     assert copy.uns["qc"]["findings"].equals(adata.uns["qc"]["findings"])
+
+
+def test_an_edit_does_not_repeat_the_findings(tissue, caplog):
+    tissue.obs["domain"] = tissue.obs["true_domain"]
+    zn.tl.qc(tissue, min_counts=float(np.quantile(tissue.X.sum(axis=1).A1, 0.6)))
+    assert "The filter leaves out" in caplog.text
+    caplog.clear()
+    zn.tl.rename_domains(tissue, {tissue.obs["domain"].cat.categories[0]: "Cortex"})
+    assert not caplog.records
+    assert "filtered" in set(tissue.uns["qc"]["findings"]["kind"])
+    assert "Cortex" in set(tissue.uns["qc"]["domains"]["domain"])
+
+
+def test_a_pancreatic_tumours_acinar_patch_is_no_fault(real_data):
+    adata = zn.tl.qc(zn.read(real_data / "pdac_a.h5ad"), copy=True)
+    assert adata.uns["qc"]["findings"].empty

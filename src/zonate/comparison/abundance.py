@@ -6,7 +6,7 @@ import pandas as pd
 from zonate.arrays import Float64, Ints
 from zonate.comparison.design import Model
 from zonate.comparison.moderated_t import moderated_t
-from zonate.markers.statistics import benjamini_hochberg
+from zonate.fdr import benjamini_hochberg
 
 # Added before the logarithm. It is a share and not a count, so that a donor weighs the same
 # however much of their tissue was measured.

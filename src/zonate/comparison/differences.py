@@ -18,7 +18,7 @@ from zonate.comparison.voom import (
 )
 from zonate.counts.summary import Kind
 from zonate.errors import InputError
-from zonate.markers.statistics import benjamini_hochberg
+from zonate.fdr import benjamini_hochberg
 from zonate.runtime.parallel import map_threads
 from zonate.runtime.progress import track
 

@@ -1,13 +1,10 @@
 """Each type's profile in the reference, and as the spatial platform would measure it."""
 
-from functools import reduce
-
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from zonate.arrays import Bools, Float64, Ints
-from zonate.counts.blocks import Counts
+from zonate.arrays import Bools, Float64
 from zonate.deconvolution.mixture import fit_molecules
 from zonate.numerics.products import map_spans
 
@@ -19,17 +16,6 @@ _FACTOR_VARIANCE = 0.5
 _POOLED_STEPS, _ROUNDS = 200, 6
 _POOLED_PULL = 0.2
 _SPAN_SPOTS = 512
-
-
-def sum_by_type(counts: Counts, types: Ints, n_types: int) -> Float64:
-    """Types x genes, from each cell's type or -1."""
-    sums = counts.map(_sum_block, n_types, per_row=[types], step="Reading the reference")
-    return reduce(np.add, sums)
-
-
-def _sum_block(block: sparse.csr_matrix, types: Ints, n_types: int) -> Float64:
-    members = sparse.csr_matrix(np.arange(n_types)[:, None] == types, dtype=float)
-    return (members @ block).toarray()
 
 
 def calibrate(sums: Float64, totals: Float64, sample: sparse.csr_matrix) -> tuple[Float64, Float64]:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse, special
 
 from zonate.arrays import Bools, Float64, Floats, Ints
-from zonate.markers.selection import FDR, clearly_raised
-from zonate.markers.statistics import benjamini_hochberg
+from zonate.fdr import FDR, benjamini_hochberg
+from zonate.markers.selection import clearly_raised
 
 _LEAST_Z = 3
 # A gene counts for a domain that comes this near to the highest one, so twins share a name.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from zonate.arrays import Float32, Float64, Ints
-from zonate.genes.geometry import membership
+from zonate.groups import membership
 
 _ROUNDS_WITH_COVARIATES = 4
 _RIDGE = 1e-9

@@ -5,8 +5,9 @@ from scipy import sparse
 
 from zonate.arrays import Bools, Float32, Float64, Ints
 from zonate.counts.blocks import Counts
-from zonate.genes.geometry import membership, spread_evenly
+from zonate.genes.geometry import spread_evenly
 from zonate.genes.pyramid import Pyramid
+from zonate.groups import membership
 
 # Values are capped at a multiple of the fifth largest, so that a few wild ones cannot rule a fit.
 OUTLIERS = 4

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from zonate.arrays import Float64, Ints
+from zonate.fdr import benjamini_hochberg
 
 # A pattern with this share of the variance correlates with the values at about 0.3.
 _STRONG_FRACTION = 0.1
@@ -87,8 +88,6 @@ def combine_slices(slices: list[Evidence], n_spots: Ints) -> Evidence:
 
 def q_values(log_p: Float64) -> Float64:
     """Benjamini-Hochberg over the tested genes, which stays valid when every gene is spatial."""
-    from scipy.stats import false_discovery_control
-
     q, tested = np.full(len(log_p), np.nan), ~np.isnan(log_p)
-    q[tested] = false_discovery_control(np.exp(np.minimum(log_p[tested], 0)))
+    q[tested] = benjamini_hochberg(np.exp(np.minimum(log_p[tested], 0)))
     return q

@@ -1,7 +1,6 @@
 """Frames and grids that do not depend on the unit, the origin or the order of the spots."""
 
 import numpy as np
-from scipy import sparse
 
 from zonate.arrays import Float64, Ints
 
@@ -40,9 +39,3 @@ def cell_means(points: Float64, cell: Ints, weights: Float64) -> Float64:
 def spread_evenly(n: int, most: int) -> Ints:
     """At most `most` of the numbers below `n`, ascending and evenly spaced."""
     return np.arange(min(n, most)) * n // min(n, most)
-
-
-def membership(group: Ints, n_groups: int) -> sparse.csc_matrix:
-    """The groups x spots matrix that sums within groups."""
-    n = len(group)
-    return sparse.csc_matrix((np.ones(n, np.float32), group, np.arange(n + 1)), (n_groups, n))

@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from zonate.arrays import Float32, Float64, Floats, Ints
 from zonate.counts.normalise import depth_factors, log_normalise
 from zonate.counts.summary import Kind
-from zonate.genes.geometry import membership
+from zonate.groups import membership
 from zonate.numerics.products import multiply, multiply_transposed
 from zonate.runtime.memory import require_memory
 from zonate.runtime.parallel import cluster_client, map_cluster

@@ -11,7 +11,7 @@ import numpy as np
 from zonate.arrays import Bools, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Kind, summarise
-from zonate.genes.evidence import Evidence, combine_slices, q_values
+from zonate.genes.evidence import Evidence, combine_slices
 from zonate.genes.score import FEWEST_SPOTS, score_test
 from zonate.runtime.parallel import cluster_client, map_cluster, map_threads
 from zonate.runtime.progress import track
@@ -141,9 +141,3 @@ def _score(
     return score_test(
         counts, gene_spots * common, positions, kind=kind, depth=depth, covariates=covariates
     )
-
-
-def has_spatial_genes(tissue: Tissue, fdr: float = 0.05) -> bool:
-    """Whether `tl.spatial_genes`, with its defaults, finds any."""
-    (outcome,) = score_slices(tissue, "total" if has_total(tissue) else None)
-    return bool((q_values(outcome.combined.log_p) < fdr).any())

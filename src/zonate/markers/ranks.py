@@ -16,7 +16,7 @@ from zonate.arrays import Bools, Float32, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.normalise import depth_factors, log_normalise, typical_total
 from zonate.counts.summary import Kind, Summary
-from zonate.markers.group_sums import spot_table
+from zonate.groups import crosstab
 from zonate.numerics.jit import kernel
 from zonate.runtime.memory import require_memory
 
@@ -106,7 +106,7 @@ def _tally(
     # The scan sees each slice's copy of a gene as a gene of its own.
     tallies = np.zeros((4, shape[0] * shape[1], shape[2]))
     _scan(keys, repeats, in_reference, scale.first_positive, scale.n_levels, tallies)
-    n_spots = spot_table(slices, labels, (shape[0], shape[2]))[:, None].astype(np.float64)
+    n_spots = crosstab(slices, labels, (shape[0], shape[2]))[:, None].astype(np.float64)
     return RankSums(n_spots, totals, *tallies.reshape(4, *shape))
 
 

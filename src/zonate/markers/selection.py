@@ -6,7 +6,6 @@ import numpy as np
 
 from zonate.arrays import Bools, Float64, Floats, Ints
 
-FDR = 0.05
 # The test's normal approximation flatters a gene that is seen in two or three spots.
 _FEWEST_SPOTS = 5
 _LEAST_SHARE = 0.1

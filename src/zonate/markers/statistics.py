@@ -6,8 +6,10 @@ from scipy import special
 from zonate.arrays import Bools, Float64, Floats, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
-from zonate.markers.group_sums import group_sums, spot_table
-from zonate.markers.selection import FDR, margins, marker_ranks
+from zonate.fdr import FDR, benjamini_hochberg
+from zonate.groups import crosstab
+from zonate.markers.group_sums import group_sums
+from zonate.markers.selection import margins, marker_ranks
 from zonate.markers.wilcoxon import wilcoxon
 
 # A domain is compared within slices if they hold this share of its comparison, or this many
@@ -29,7 +31,7 @@ def marker_statistics(
     A domain that fills its slices is ranked on the pooled spots, and gets no p-values. Its
     markers are the genes that are significant with each slice as one observation.
     """
-    spots = spot_table(slices, labels, (int(slices.max()) + 1, len(in_reference)))
+    spots = crosstab(slices, labels, (int(slices.max()) + 1, len(in_reference)))
     sizes = spots.sum(axis=0)
     apart = _fills_its_slices(spots, in_reference)
     strata = slices * (~apart & (sizes > 0)).any()
@@ -48,13 +50,6 @@ def marker_statistics(
     pval[:, apart] = qval[:, apart] = np.nan
     columns |= {"qval": qval, "auc": auc, "margin": margins(levels, in_reference, sizes)}
     return {**columns, "marker_rank": marker_ranks(columns, significant, sizes)}
-
-
-def benjamini_hochberg(pvalues: Float64) -> Float64:
-    """The q-values of each column."""
-    from scipy.stats import false_discovery_control
-
-    return false_discovery_control(pvalues, axis=0).reshape(pvalues.shape)
 
 
 def _fills_its_slices(spots: Ints, in_reference: Bools) -> Bools:

@@ -20,13 +20,12 @@ from zonate.errors import InputError, check_number
 from zonate.inputs.gene_names import gene_names
 from zonate.pl._options import Palette, chosen_colors
 from zonate.results.colors import type_palette
+from zonate.results.composition import composition_table, types_shown
 from zonate.results.labels import (
     Labels,
-    analyses,
     find_labels,
     fit_record,
     label_colors,
-    required_table,
 )
 from zonate.results.spatial_genes import leading_genes, strong_genes
 
@@ -77,14 +76,15 @@ def gene_ranking(adata: AnnData, *, n_labels: int = 10, ax: Axes | None = None) 
 def composition(
     adata: AnnData, *, key: str = "domain", palette: Palette = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the cell-type make-up of each domain, from `tl.cell_types` or `tl.composition`.
+    """Draw the cell-type make-up of each domain, from `tl.composition` or `tl.deconvolve`.
 
     `palette` gives the types' colours, as for `pl.domains`.
     """
     labels = find_labels(adata, key)
-    rows = required_table(adata, labels, "composition", "composition")
+    if (source := types_shown(adata, labels)) is None:
+        raise InputError(f"obs[{key!r}] has no current make-up; run tl.composition first.")
+    rows = composition_table(adata, labels, source)
     shares = rows.pivot_table("share", "domain", "cell_type", "sum", observed=True)
-    source = analyses(adata, key)["composition"]["params"]["types"]
     colors = type_palette(shares.shape[1])
     if source in adata.obs and f"{source}_colors" in adata.uns:
         colors = label_colors(adata, find_labels(adata, source))

@@ -109,7 +109,7 @@ def differences(
         )
         for domain, gene in chosen
     ]
-    return _draw(panels, "log2 counts per million", palette, ncols, ax, from_zero=False)
+    return _draw(panels, "log2 expression", palette, ncols, ax, from_zero=False)
 
 
 def _title(domain: str) -> str:

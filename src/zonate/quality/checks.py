@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zonate.arrays import Float32, Ints
+from zonate.groups import crosstab
 from zonate.quality import domains as follows
 from zonate.quality import findings as say
 from zonate.quality.figures import SpotFigures
@@ -105,7 +106,7 @@ def domain_findings(
 ) -> Iterator[Finding]:
     """At most one finding names each domain. `batches` are by default the slices."""
     codes, n = domains.codes, len(domains.names)
-    by_slice = follows.crosstab(codes, np.maximum(slices.codes, 0), n)
+    by_slice = crosstab(codes, slices.codes, (n, len(slices.names)))
     if (by_slice.sum(axis=1) > 0).sum() < 2:
         return
     home = [slices.names[row.argmax()] if row.max() > 0.9 * row.sum() else "" for row in by_slice]
@@ -121,7 +122,7 @@ def domain_findings(
         # Each slice may have a field 1.
         pairs = slices.codes.astype(np.int64) * len(fields.names) + fields.codes
         used, field = np.unique(pairs, return_inverse=True)
-        table = follows.crosstab(codes, field, n)
+        table = crosstab(codes, field, (n, len(used)))
         shared = np.bincount(used // len(fields.names) + 1)[used // len(fields.names) + 1] > 1
         for i, row in enumerate(table):
             filled = follows.filled_fields(row, table.sum(axis=0))
@@ -129,7 +130,7 @@ def domain_findings(
                 names = [fields.names[code] for code in used[filled] % len(fields.names)]
                 found[i] = say.field_domain(home[i], domains.names[i], names)
 
-    table = by_slice if batches is None else follows.crosstab(codes, batches.codes, n)
+    table = crosstab(codes, batches.codes, (n, len(batches.names))) if batches else by_slice
     batch = follows.single_batch(table)
     batch[[i for i, finding in found.items() if finding.kind != "domain_follows_depth"]] = -1
     for code in np.unique(batch[batch >= 0]):

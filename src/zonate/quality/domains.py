@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from zonate.arrays import Bools, Float32, Float64, Ints
+from zonate.groups import crosstab
 
 FEWEST_SPOTS = 20
 _FILLED, _SPILL, _SPILL_PER_FIELD = 0.8, 0.2, 0.01  # shares of a field
@@ -16,15 +17,7 @@ _DEPTH_ALONE = 0.99
 _SAMPLE = 50_000
 
 
-def crosstab(domains: Ints, groups: Ints, n_domains: int) -> Float64:
-    """Domains x groups numbers of spots. Spots without a domain are left out."""
-    n_groups = int(groups.max()) + 1
-    cells = (domains.astype(np.int64) + 1) * n_groups + groups
-    table = np.bincount(cells, minlength=(n_domains + 1) * n_groups)
-    return table.reshape(-1, n_groups)[1:].astype(float)
-
-
-def filled_fields(spots: Float64, field_sizes: Float64) -> Ints:
+def filled_fields(spots: Ints, field_sizes: Ints) -> Ints:
     """The fields that a domain fills, if its outline is theirs, and otherwise none.
 
     A large natural domain fills fields too, but its border also cuts through others, and so
@@ -37,7 +30,7 @@ def filled_fields(spots: Float64, field_sizes: Float64) -> Ints:
     return np.flatnonzero(filled & (spill <= _SPILL + _SPILL_PER_FIELD * filled.sum()))
 
 
-def single_batch(table: Float64) -> Ints:
+def single_batch(table: Ints) -> Ints:
     """For each domain of a domains x batches table: the one batch that it lies in, or -1."""
     sizes = table.sum(axis=0)
     main = table.argmax(axis=1)
@@ -94,5 +87,5 @@ def _separation(domains: Ints, totals: Float64, sizes: Ints) -> Float64:
 
 def inside_faults(domains: Ints, flagged: Bools, n_domains: int) -> Bools:
     """The domains that lie mostly within flagged regions."""
-    table = crosstab(domains, flagged.astype(np.int8), n_domains)
-    return flagged.any() & (table[:, -1] >= np.maximum(_MOSTLY * table.sum(axis=1), FEWEST_SPOTS))
+    table = crosstab(domains, flagged.astype(np.int8), (n_domains, 2))
+    return table[:, 1] >= np.maximum(_MOSTLY * table.sum(axis=1), FEWEST_SPOTS)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from zonate.arrays import Float32, Float64, Ints
 from zonate.counts.blocks import Counts
+from zonate.groups import membership
 
 _FEWEST_TILES, _MOST_TILES, _SPOTS_PER_TILE = 1500, 6000, 50
 _SIZING_SPOTS = 30_000
@@ -99,6 +100,5 @@ def _pool_block(block: sparse.csr_matrix, *groupings: Ints) -> list[tuple[Ints, 
     values, parts = block.toarray(), []
     for codes in groupings:
         groups, own = np.unique(codes, return_inverse=True)
-        members = np.ones(len(own), np.float32), own, np.arange(len(own) + 1)
-        parts.append((groups, sparse.csc_matrix(members) @ values))
+        parts.append((groups, membership(own, len(groups)) @ values))
     return parts

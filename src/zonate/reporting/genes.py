@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.arrays import Ints
+from zonate.inputs.gene_names import ID_COLUMNS
 from zonate.reporting.findings import Findings, current_record, has_spatial_genes, with_columns
 from zonate.reporting.maps import Sheet
 from zonate.reporting.packing import layer, pack
@@ -20,7 +21,7 @@ _PANEL = 6000
 
 def gene_ids(adata: AnnData, names: pd.Index) -> pd.Index | None:
     """The vendor's ids, from their own column or from `var_names` where those are not names."""
-    for column in adata.var.columns.intersection(["gene_ids", "gene_id"]):
+    for column in adata.var.columns.intersection(ID_COLUMNS):
         return pd.Index(adata.var[column].astype("string").fillna(""))
     ids = adata.var_names.astype(str)
     return ids if ids.is_unique and not ids.equals(names) else None

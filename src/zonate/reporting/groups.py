@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from zonate.arrays import Ints
+from zonate.fdr import FDR
 from zonate.reporting.findings import Findings, with_columns
 from zonate.reporting.genes import ROWS_SHOWN
 from zonate.reporting.packing import numbers
 from zonate.results.labels import analyses, find_labels, find_layout
 from zonate.spatial.neighbors import slice_rows
 
-_FDR = 0.05
 _UNIT = ["replicate", "group"]
 
 
@@ -49,7 +49,7 @@ def comparison_data(found: Findings) -> dict[str, Any] | None:
         figures = numbers([row.log2_fold_change, row.qval])
         domains[row.domain]["abundance"].append([groups.index(str(row.group)), *figures])
     for name, rows in differences.groupby("domain", observed=True):
-        n_changed = rows.loc[rows["qval"] < _FDR, "gene"].nunique()
+        n_changed = rows.loc[rows["qval"] < FDR, "gene"].nunique()
         domains[name] |= {"nChanged": n_changed, "nTested": rows["gene"].nunique()}
     points = by_replicate(expression, "expression", "domain", "gene") if len(expression) else {}
     for row in _listed(found, differences).itertuples():
@@ -58,6 +58,7 @@ def comparison_data(found: Findings) -> dict[str, Any] | None:
         domains[row.domain]["genes"].append(
             [row.column, groups.index(str(row.group)), *figures, own]
         )
+    counted = found.summary is not None and found.summary.kind == "counts"
     return {
         "groups": groups,
         "reference": groups.index(str(params["reference"])),
@@ -65,7 +66,7 @@ def comparison_data(found: Findings) -> dict[str, Any] | None:
         "replicateKey": params.get("replicate_key", "slice"),
         "replicates": [{"name": name, "group": groups.index(group)} for name, group in units],
         "sliceGroups": _slice_groups(found, params["group_key"]),
-        "unit": "log₂ per million",
+        "unit": "log₂ per million" if counted else "mean of logs",
         "domains": domains,
     }
 
@@ -78,6 +79,6 @@ def _slice_groups(found: Findings, group_key: str) -> list[str | None]:
 
 
 def _listed(found: Findings, differences: pd.DataFrame) -> pd.DataFrame:
-    changed = differences[differences["qval"] < _FDR]
+    changed = differences[differences["qval"] < FDR]
     best = changed.groupby(["domain", "group"], observed=True).head(ROWS_SHOWN)
     return with_columns(found.adata, best.sort_values("qval", kind="stable"))

@@ -1,30 +1,22 @@
-"""What the report shows of each level of domains, and of the cell types within them."""
+"""What the report shows of each level of domains."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from zonate.arrays import Ints
-from zonate.drawing.scales import value_range
-from zonate.manifold.clusters import membership
-from zonate.reporting.findings import Findings, Level, current_record, spot_results
+from zonate.groups import crosstab
+from zonate.reporting.cell_types import CellTypes
+from zonate.reporting.findings import Findings, Level, spot_results
 from zonate.reporting.genes import ROWS_SHOWN
 from zonate.reporting.maps import Sheet
 from zonate.reporting.packing import layer, numbers
 from zonate.reporting.quality import group_figures
-from zonate.results.colors import type_palette
 from zonate.results.labels import (
     Labels,
-    analyses,
     current_table,
-    find_labels,
     find_layout,
     fit_record,
-    label_colors,
 )
 from zonate.results.levels import level_tree
 
@@ -34,62 +26,6 @@ _LAYERS = {
     "border_distance": ("Distance to border", None),
     "pseudotime": ("Pseudotime", (0, 1)),
 }
-
-
-@dataclass(frozen=True)
-class CellTypes:
-    labels: Labels  # each spot's type, or its commonest
-    colors: list[str]
-    shares: Any  # spots x types, dense if the spots are mixtures; zeros where unknown
-
-    @property
-    def mixed(self) -> bool:
-        return not sparse.issparse(self.shares)
-
-    def make_up(self, codes: Ints, n: int) -> list[list[float | None] | None]:
-        totals = membership(codes, n).T @ self.shares
-        totals = totals if self.mixed else totals.toarray()
-        return [numbers(row / row.sum()) if row.sum() else None for row in totals]
-
-
-def find_types(found: Findings) -> CellTypes | None:
-    """Those whose make-up of the domains was asked for, or else those of `tl.deconvolve`."""
-    adata = found.adata
-    source = "cell_type_shares" if current_record(adata, "deconvolve") else ""
-    if found.table("composition") is not None:
-        source = analyses(adata, found.key)["composition"]["params"]["types"]
-    if source in adata.obs:
-        labels = find_labels(adata, source)
-        shares = membership(labels.codes, len(labels.names))
-        return CellTypes(labels, _type_colors(adata, labels), shares)
-    if source not in adata.obsm:
-        return None
-    amounts = adata.obsm[source]
-    table = pd.DataFrame(amounts.toarray() if sparse.issparse(amounts) else amounts)
-    names = [str(name) for name in getattr(amounts, "columns", range(1, table.shape[1] + 1))]
-    values = np.nan_to_num(table.to_numpy(np.float32))
-    totals = values.sum(axis=1)
-    labels = Labels("likely_type", np.where(totals > 0, values.argmax(axis=1), -1), names)
-    values /= np.where(totals > 0, totals, 1)[:, None]
-    return CellTypes(labels, _type_colors(adata, labels), values)
-
-
-def type_data(types: CellTypes, sheet: Sheet, spot: str) -> dict[str, Any]:
-    labels, layers = types.labels, None
-    if types.mixed:
-        columns = (np.where(labels.codes < 0, np.nan, column) for column in types.shares.T)
-        layers = [
-            layer(means, (0, min(max(value_range(means)[1], 0.05), 1)), unit=f"Share of a {spot}")
-            for means in map(sheet.tile_means, columns)
-        ]
-    return {
-        "title": "Commonest type" if types.mixed else "All cell types",
-        "names": labels.names,
-        "colors": types.colors,
-        "codes": sheet.pack_labels(labels.codes),
-        "shares": types.make_up(np.zeros(len(labels.codes), int), 1)[0] or [0] * len(labels.names),
-        "layers": layers,
-    }
 
 
 def level_data(found: Findings, sheet: Sheet, types: CellTypes | None) -> list[dict[str, Any]]:
@@ -108,8 +44,7 @@ def level_data(found: Findings, sheet: Sheet, types: CellTypes | None) -> list[d
         _add_markers(by_name, level)
         _add_tables(by_name, adata, labels)
         nested = number == 0 or _add_parents(by_name, found.levels[number - 1].labels, labels)
-        pairs = slices.astype(np.int64) * (n + 1) + labels.codes + 1
-        counts = np.bincount(pairs, minlength=len(slice_names) * (n + 1)).reshape(-1, n + 1)
+        counts = crosstab(slices, labels.codes + 1, (len(slice_names), n + 1))
         entries.append(
             {
                 "key": labels.key,
@@ -162,8 +97,3 @@ def _add_parents(domains: dict[str, dict[str, Any]], coarse: Labels, fine: Label
         domains[name]["parent"] = coarse.names.index(parent)
     parents = np.array([*(domain.get("parent", -1) for domain in domains.values()), -1])
     return bool((parents[fine.codes] == coarse.codes).all())
-
-
-def _type_colors(adata: AnnData, labels: Labels) -> list[str]:
-    stored = len(adata.uns.get(f"{labels.key}_colors", ())) == len(labels.names)
-    return label_colors(adata, labels) if stored else type_palette(len(labels.names))

@@ -20,7 +20,7 @@ from zonate.inputs.gene_names import find_genes
 from zonate.inputs.once import unchanging
 from zonate.inputs.tissue import check_anndata
 from zonate.progress_bar import showing_progress
-from zonate.reporting import levels, quality, words
+from zonate.reporting import cell_types, levels, quality, words
 from zonate.reporting.edits import fingerprint
 from zonate.reporting.findings import Findings, gather, has_spatial_genes
 from zonate.reporting.gene_maps import choose_tiles, gene_maps
@@ -99,7 +99,7 @@ def _asset(name: str) -> str:
 def _page_data(found: Findings, asked: Ints) -> dict[str, Any]:
     adata, spot = found.adata, words.spot_word(found.adata)
     sheet, maps = _sheet_and_maps(found, asked)
-    types = levels.find_types(found)
+    types = cell_types.find_types(found)
     entries = levels.level_data(found, sheet, types)
     main = next((i for i, entry in enumerate(entries) if entry["key"] == found.key), None)
     if (comparison := comparison_data(found)) and main is not None:
@@ -128,7 +128,7 @@ def _page_data(found: Findings, asked: Ints) -> dict[str, Any]:
         "palette": palette(n_colors),
         "mainLevel": main,
         "levels": entries,
-        "types": types and levels.type_data(types, sheet, spot),
+        "types": types and cell_types.type_data(types, sheet, spot),
         "patterns": pattern_data(found, sheet),
         "genes": gene_data(found),
         "spots": spot_data(found, sheet),

@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from zonate.arrays import Ints
 from zonate.errors import notify
-from zonate.inputs.gene_names import gene_names
+from zonate.inputs.gene_names import ID_COLUMNS, gene_names
 from zonate.inputs.once import unchanging
 from zonate.inputs.positions import stated_positions
 from zonate.io import write_csv
@@ -113,7 +113,7 @@ def _gene_table(adata: AnnData) -> pd.DataFrame:
     names = gene_names(adata)
     genes = adata.var[[name for name in _GENE_COLUMNS if name in adata.var]]
     genes = genes.set_index(names.rename("gene"))
-    if not {"gene_id", "gene_ids"} & set(genes) and (ids := gene_ids(adata, names)) is not None:
+    if not set(ID_COLUMNS) & set(genes) and (ids := gene_ids(adata, names)) is not None:
         genes.insert(0, "gene_id", ids)
     return genes.iloc[ranked_genes(adata)].reset_index()
 

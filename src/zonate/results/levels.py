@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from zonate.groups import crosstab
 from zonate.results.labels import Labels
 
 
@@ -14,9 +14,7 @@ def level_tree(levels: Sequence[Labels]) -> pd.DataFrame:
     """Each finer domain's parent: the one that holds most of its spots, a level up."""
     rows = []
     for coarse, fine in pairwise(levels):
-        both, n = (coarse.codes >= 0) & (fine.codes >= 0), len(coarse.names)
-        pairs = fine.codes[both].astype(np.int64) * n + coarse.codes[both]
-        shared = np.bincount(pairs, minlength=len(fine.names) * n).reshape(-1, n)
+        shared = crosstab(fine.codes, coarse.codes, (len(fine.names), len(coarse.names)))
         rows += [
             (fine.key, name, coarse.key, coarse.names[spots.argmax()])
             for name, spots in zip(fine.names, shared, strict=True)

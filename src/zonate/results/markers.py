@@ -7,9 +7,10 @@ from anndata import AnnData
 from zonate.arrays import Bools, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
+from zonate.fdr import FDR
 from zonate.inputs.gene_names import gene_names
 from zonate.inputs.replicates import obs_column
-from zonate.markers.selection import FDR, margins, marker_ranks
+from zonate.markers.selection import margins, marker_ranks
 from zonate.markers.statistics import marker_statistics
 from zonate.results.labels import Labels, find_layout, recorded_option
 

@@ -12,6 +12,10 @@ from zonate.inputs.gene_names import gene_names
 _NAMED = 5
 
 
+def flag_name(key: str) -> str:
+    return "spatially_variable" if key == "spatial" else f"{key}_variable"
+
+
 def ranked_genes(adata: AnnData) -> Ints:
     """Column numbers, strongest evidence first. Genes that were not tested come last."""
     if "spatial_score" not in adata.var:

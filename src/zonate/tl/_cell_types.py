@@ -3,20 +3,21 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from zonate._version import __version__
-from zonate.errors import InputError, Option, check_number, listing
-from zonate.inputs.embedding import find_embedding
+from zonate.errors import check_number
 from zonate.inputs.tissue import in_place_or_copy
-from zonate.manifold.clusters import leiden, make_up, membership
+from zonate.manifold.clusters import leiden
 from zonate.progress_bar import showing_progress
 from zonate.results.colors import type_palette
+from zonate.results.composition import SHARES, composition_table
 from zonate.results.embedding import embedding_key
 from zonate.results.labels import find_labels, store_tables
 from zonate.results.ledger import write_result
 from zonate.results.names import check_key
-from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
+from zonate.tl.inputs.embedding_graph import MAX_SPOTS, embedding_graph
+
+_CLUSTERS = "cell_cluster"
 
 
 @showing_progress()
@@ -85,7 +86,7 @@ def cell_types(
 
 
 def composition(
-    adata: AnnData, *, types: str = "cell_cluster", key: str = "domain", copy: bool = False
+    adata: AnnData, *, types: str | None = None, key: str = "domain", copy: bool = False
 ) -> AnnData | None:
     """Find the share of each cell type in each domain.
 
@@ -96,6 +97,7 @@ def composition(
     types
         An `obs` column of cell types, or an `obsm` entry of deconvolved amounts with a column for
         each type. Each spot's amounts are scaled to sum to 1. Spots with none are ignored.
+        By default, the clusters of `tl.cell_types`, or else the shares of `tl.deconvolve`.
     key
         The `obs` column of domains.
     copy
@@ -106,36 +108,11 @@ def composition(
     `uns[key]["composition"]`: `domain`, `cell_type` and `share`, which sums to 1 in each domain.
     """
     labels = find_labels(adata, key)
-    amounts, names = _type_amounts(adata, types)
-    shares = make_up(labels.codes, len(labels.names), amounts)
-    domain, cell_type = np.nonzero(np.isfinite(shares))
-    table = pd.DataFrame(
-        {
-            "domain": labels.column(domain),
-            "cell_type": pd.Categorical(names, list(dict.fromkeys(names)))[cell_type],
-            "share": shares[domain, cell_type],
-        }
-    )
+    if types is None:
+        types = SHARES if SHARES in adata.obsm and _CLUSTERS not in adata.obs else _CLUSTERS
+    table = composition_table(adata, labels, types)
     adata = in_place_or_copy(adata, copy)
     reads = [("obs" if types in adata.obs else "obsm", types)]
     tables = {"composition": table}
     store_tables(adata, labels, "composition", tables, {"types": types}, reads=reads)
     return adata if copy else None
-
-
-def _type_amounts(adata: AnnData, types: str) -> tuple[sparse.csr_matrix, list[str]]:
-    if types in adata.obs:
-        found = find_labels(adata, types)
-        return membership(found.codes, len(found.names)), found.names
-    if types not in adata.obsm:
-        raise InputError(
-            f"Neither obs nor obsm has {types!r}; run tl.cell_types, or name your own with ",
-            Option("types"),
-            f" (obs has {listing(adata.obs.columns)}; obsm has {listing(adata.obsm)}).",
-        )
-    amounts = sparse.csr_matrix(find_embedding(adata, types))
-    amounts.data[np.isnan(amounts.data)] = 0
-    if not ((amounts.data >= 0) & np.isfinite(amounts.data)).all():
-        raise InputError(f"obsm[{types!r}] has negative or infinite values; give proportions.")
-    names = getattr(adata.obsm[types], "columns", range(1, amounts.shape[1] + 1))
-    return amounts, [str(name) for name in names]

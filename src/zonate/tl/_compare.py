@@ -1,6 +1,5 @@
 """What differs between groups of donors."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,18 +9,16 @@ from anndata import AnnData
 from zonate.comparison.abundance import compare_abundance
 from zonate.comparison.design import Design, Model
 from zonate.comparison.differences import FEWEST_SPOTS, compare_genes
-from zonate.errors import InputError, Option, listing, notify
+from zonate.errors import InputError, listing, notify
 from zonate.inputs import find_expression
 from zonate.inputs.gene_names import gene_names
-from zonate.inputs.replicates import Samples, find_covariates, find_samples, shared_donors
 from zonate.inputs.tissue import in_place_or_copy
 from zonate.markers.group_sums import domain_sums
 from zonate.progress_bar import showing_progress
 from zonate.results.labels import Labels, find_labels, recorded_option, store_tables
-
-_CONTROL = re.compile(
-    r"control|ctrl|healthy|normal|wt$|wild.?type|untreated|vehicle|sham|baseline|non[ _-]", re.I
-)
+from zonate.tl.inputs.study import Study, find_study
+from zonate.tl.inputs.study import _check_replicates as _check_replicates
+from zonate.tl.inputs.study import _reference_first as _reference_first
 
 
 @showing_progress()
@@ -80,19 +77,11 @@ def compare(
         )
     layer = recorded_option(adata, key, "layer", layer)
     counts, summary, _ = find_expression(adata, layer)
-    samples = find_samples(adata, (labels.codes >= 0) & summary.included, replicate_key, group_key)
     covariates = [covariates] if isinstance(covariates, str) else list(covariates or ())
-    donors = samples.categories(adata.obs[samples.replicate_key])
-    groups = _reference_first(samples.categories(adata.obs[group_key]), group_key, reference)
-    _check_replicates(adata, samples, groups, group_key)
-    design = Design(
-        groups.codes,
-        donors.codes,
-        list(groups.categories),
-        find_covariates(adata, samples, covariates),
-    )
-    models = design.models(np.ones(len(samples), bool))
-    _describe_pairs(models, design)
+    kept = (labels.codes >= 0) & summary.included
+    study = find_study(adata, kept, replicate_key, group_key, reference, covariates)
+    samples, design = study.samples, study.design
+    _describe_pairs(study.models, design)
 
     shape, linear = (len(samples), len(labels.names)), summary.kind == "counts"
     sums, n_spots = domain_sums(
@@ -103,13 +92,13 @@ def compare(
     sample, domain = np.nonzero(np.broadcast_to(n_spots.any(axis=0), shape))
     per_sample = {"n_spots": n_spots[sample, domain], "share": shares[sample, domain]}
     numbered = {
-        "abundance": compare_abundance(shares, design.groups, models),
+        "abundance": compare_abundance(shares, design.groups, study.models),
         "differences": found.tests,
         "replicate_shares": pd.DataFrame({"sample": sample, "domain": domain, **per_sample}),
         "replicate_expression": found.values,
     }
     genes = gene_names(adata)
-    tables = {name: _named(t, labels, genes, donors, groups) for name, t in numbered.items()}
+    tables = {name: _named(t, labels, genes, study) for name, t in numbered.items()}
     _list_untested(tables["abundance"], tables["differences"])
 
     options = {
@@ -125,42 +114,6 @@ def compare(
     return adata if copy else None
 
 
-def _reference_first(
-    groups: pd.Categorical, group_key: str, reference: str | int | None
-) -> pd.Categorical:
-    names = list(groups.categories)
-    if len(names) < 2:
-        raise InputError(f"obs[{group_key!r}] has only the group {listing(names)}; two are needed.")
-    if reference is None:
-        reference = next(filter(_CONTROL.match, names), names[0])
-        notify(f"Groups are compared with {reference!r}; choose with ", Option("reference"), ".")
-    if (first := str(reference)) not in names:
-        raise InputError(
-            f"obs[{group_key!r}] has no group {first!r}; set ",
-            Option("reference", bare=True),
-            f" to one of {listing(names, 20)}.",
-        )
-    return groups.reorder_categories([first, *(name for name in names if name != first)])
-
-
-def _check_replicates(
-    adata: AnnData, samples: Samples, groups: pd.Categorical, group_key: str
-) -> None:
-    if len(alone := groups.categories[np.bincount(groups.codes) < 2]):
-        raise InputError(
-            f"The group {listing(alone)} has only one replicate in obs[{samples.replicate_key!r}], "
-            "so its difference cannot be told from that between any two donors. Each group needs "
-            f"two donors or more: add donors, or leave the group empty in obs[{group_key!r}]."
-        )
-    if column := shared_donors(adata, samples, group_key):
-        notify(
-            f"Several replicates in obs[{samples.replicate_key!r}] share one {column!r}. If they "
-            "are sections of one donor, the p-values are too small: use ",
-            Option("replicate_key", column),
-            ".",
-        )
-
-
 def _describe_pairs(models: list[Model], design: Design) -> None:
     for model in models:
         if model.paired:
@@ -171,19 +124,13 @@ def _describe_pairs(models: list[Model], design: Design) -> None:
             )
 
 
-def _named(
-    table: pd.DataFrame,
-    labels: Labels,
-    genes: pd.Index,
-    donors: pd.Categorical,
-    groups: pd.Categorical,
-) -> pd.DataFrame:
+def _named(table: pd.DataFrame, labels: Labels, genes: pd.Index, study: Study) -> pd.DataFrame:
     """The table with names in place of numbers."""
-    names = {"domain": labels.names, "gene": genes, "group": groups.categories}
+    names = {"domain": labels.names, "gene": genes, "group": study.groups.categories}
     columns: dict[str, object] = {}
     for column, values in table.items():
         if column == "sample":
-            columns |= {"replicate": donors[values], "group": groups[values]}
+            columns |= {"replicate": study.donors[values], "group": study.groups[values]}
         elif column in names:
             columns[column] = pd.Categorical.from_codes(values, names[column])
         else:

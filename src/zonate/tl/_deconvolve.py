@@ -11,10 +11,11 @@ from zonate.deconvolution.shares import fit_shares
 from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
 from zonate.results.colors import type_palette
+from zonate.results.composition import SHARES
 from zonate.results.ledger import write_result
 from zonate.runtime.memory import require_memory
 from zonate.tl._cell_types import composition
-from zonate.tl._reference import linear_counts, read_reference
+from zonate.tl.inputs.reference import linear_counts, read_reference
 
 
 @showing_progress()
@@ -82,9 +83,9 @@ def deconvolve(
         "deconvolve",
         "deconvolve",
         obs={"likely_type": pd.Categorical.from_codes(codes, cells.types), "reference_fit": fit},
-        obsm={"cell_type_shares": table},
+        obsm={SHARES: table},
         uns={"deconvolve": record, "likely_type_colors": type_palette(len(cells.types))},
     )
     if key in adata.obs:
-        composition(adata, types="cell_type_shares", key=key)
+        composition(adata, types=SHARES, key=key)
     return adata if copy else None

@@ -9,12 +9,11 @@ from anndata import AnnData
 from scipy.spatial import KDTree
 
 from zonate.arrays import Ints
-from zonate.errors import InputError, notify
+from zonate.errors import InputError, notify, quietly
 from zonate.inputs import find_expression
 from zonate.inputs.embedding import find_embedding
 from zonate.inputs.slices import find_fields
 from zonate.inputs.tissue import in_place_or_copy
-from zonate.model import DomainModel
 from zonate.results.colors import palette
 from zonate.results.edits import Edit, apply_edit
 from zonate.results.labels import (
@@ -28,6 +27,9 @@ from zonate.results.labels import (
 )
 from zonate.runtime.memory import require_memory
 from zonate.tl._domains import domains as find_domains
+from zonate.tl.inputs.fit_options import fit_options
+
+_fit_options = fit_options
 
 
 def rename_domains(
@@ -192,27 +194,13 @@ def _fit_part(
         options["use_rep"] = "features"
     if (fovs := find_fields(adata)) is not None:
         fields["obs"]["fov"] = fovs[rows]
-    options = _fit_options(record, options)
+    options = fit_options(record, options)
     if isinstance(batch_key := options.get("batch_key"), str):
         fields["obs"]["batch"] = find_labels(adata, batch_key).codes[rows]
         options["batch_key"] = "batch"
     part = AnnData(**fields)
     find_domains(part, n_domains=n_domains, library_key="slice", **options)
     return part
-
-
-def _fit_options(record: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The options of the fit that `record` describes, where `given` has none."""
-    options = {name: record[name] for name in ("method", "batch_key") if name in record}
-    if "method" in record and given.get("method", record["method"]) == record["method"]:
-        known = DomainModel(method=record["method"]).settings
-        # `params` also holds the smoothing that was chosen, and a part needs its own.
-        used = {name: v for name, v in record["params"].items() if name != "smoothing"}
-        for name, value in {**used, **record.get("settings", {})}.items():
-            if name == "rng" or hasattr(known, name):
-                options[name] = value
-    # A file gives NumPy's scalars back, where the settings want Python's.
-    return {name: np.asarray(value).tolist() for name, value in options.items()} | given
 
 
 def _nearest_part(part: AnnData, codes: Ints) -> Ints:
@@ -234,6 +222,7 @@ def _relabel(adata: AnnData, edit: Edit) -> None:
         try:
             if entry.options is None:
                 raise InputError(f"Run tl.{entry.tool} again.")
-            getattr(tl, entry.tool)(adata, **entry.options)
+            with quietly():
+                getattr(tl, entry.tool)(adata, **entry.options)
         except InputError as error:
             notify(f"The result {name!r} no longer applies and was removed. ", error.message)

@@ -10,7 +10,7 @@ from zonate.inputs import read_tissue
 from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
 from zonate.results.ledger import write_result
-from zonate.tl._spatial_genes import flag_name
+from zonate.results.spatial_genes import flag_name
 
 _MOST_ASKED = 200
 

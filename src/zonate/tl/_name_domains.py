@@ -1,7 +1,6 @@
 """Names for domains, from the user's lists of marker genes."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,7 +10,6 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.arrays import Ints
-from zonate.errors import InputError, Option, listing, notify
 from zonate.gene_sets.scoring import Fits, fit_lists
 from zonate.inputs import find_expression
 from zonate.inputs.gene_names import gene_names
@@ -21,6 +19,10 @@ from zonate.progress_bar import showing_progress
 from zonate.results.labels import Labels, find_labels, recorded_option, store_tables
 from zonate.results.markers import find_strata
 from zonate.tl._edit import rename_domains
+from zonate.tl.inputs.gene_lists import _gene_columns as _gene_columns
+from zonate.tl.inputs.gene_lists import _lists as _lists
+from zonate.tl.inputs.gene_lists import _members as _members
+from zonate.tl.inputs.gene_lists import match_gene_lists
 
 _GENES_SHOWN = 10
 # Lists are kept with the result, to name the domains again after an edit. A large file is not.
@@ -64,9 +66,8 @@ def name_domains(
     `score` (0 to 1). The evidence is in `qval`, `n_genes` (the list's genes in the data), `genes`
     (those that are raised, best first) and `runner_up` (another list that fits).
     """
-    labels, columns = find_labels(adata, key), _gene_columns(adata)
-    lists = _lists(gene_sets, columns)
-    members = _members(lists, columns, adata)
+    labels = find_labels(adata, key)
+    lists, members = match_gene_lists(adata, gene_sets)
     layer = recorded_option(adata, key, "layer", layer)
     counts, summary, _ = find_expression(adata, layer)
     codes, present = np.where(summary.included, labels.codes, -1), labels.choose(None)
@@ -84,60 +85,6 @@ def name_domains(
     if apply and (names := _distinct_names(table, labels)):
         rename_domains(adata, names, key=key)
     return adata if copy else None
-
-
-def _gene_columns(adata: AnnData) -> dict[str, int]:
-    """Columns by symbol and id, in upper case. Of genes that share a name, the first wins."""
-    ids = [adata.var[name] for name in ("gene_ids", "gene_id") if name in adata.var]
-    columns: dict[str, int] = {}
-    for names in (gene_names(adata), adata.var_names, *ids):
-        for column, name in enumerate(names):
-            columns.setdefault(_plain(str(name)), column)
-    return columns
-
-
-def _plain(name: str) -> str:
-    name = name.strip().upper()
-    return re.sub(r"\.\d+$", "", name) if name.startswith("ENS") else name
-
-
-def _lists(gene_sets: object, columns: Mapping[str, int]) -> dict[str, list[str]]:
-    if isinstance(gene_sets, str | os.PathLike):
-        from zonate.io.gene_sets import read_gene_sets
-
-        return read_gene_sets(gene_sets, columns)
-    if isinstance(gene_sets, Mapping) and gene_sets:
-        lists = {
-            str(name).strip(): [g] if isinstance(g, str) else g for name, g in gene_sets.items()
-        }
-        if all(name and isinstance(genes, Iterable) for name, genes in lists.items()):
-            return {name: list(dict.fromkeys(map(str, genes))) for name, genes in lists.items()}
-    raise InputError(
-        Option("gene_sets", bare=True),
-        " must map names to genes, such as {'White matter': ['MBP', 'PLP1']}, or be the path of "
-        "a GMT or CSV file.",
-    )
-
-
-def _members(
-    lists: Mapping[str, list[str]], columns: Mapping[str, int], adata: AnnData
-) -> dict[str, Ints]:
-    """The columns of each list that has genes in the data."""
-    genes = dict.fromkeys(gene for genes in lists.values() for gene in genes)
-    found = {gene: columns[plain] for gene in genes if (plain := _plain(gene)) in columns}
-    if not found:
-        raise InputError(
-            f"None of the listed genes is in the data. The lists have {listing(genes, 3)}, and the "
-            f"data {listing(gene_names(adata), 3)}: use the same species and kind of names."
-        )
-    members = {name: sorted({found[g] for g in own if g in found}) for name, own in lists.items()}
-    if absent := [gene for gene in genes if gene not in found]:
-        empty = [name for name, own in members.items() if not own]
-        notify(
-            f"The data lacks {len(absent):,} of the {len(genes):,} genes: {listing(absent)}.",
-            f" That leaves none for {listing(empty)}." if empty else "",
-        )
-    return {name: np.array(own) for name, own in members.items() if own}
 
 
 def _table(fits: Fits, members: dict[str, Ints], labels: Labels, genes: pd.Index) -> pd.DataFrame:

@@ -8,8 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from zonate.arrays import Bools, Float64
-from zonate.errors import InputError, Option, check_number, notify
+from zonate.errors import notify
 from zonate.inputs import find_expression, read_tissue
+from zonate.inputs.gene_names import SYMBOL_COLUMNS
 from zonate.inputs.positions import field_column, marked_false
 from zonate.inputs.tissue import check_anndata, in_place_or_copy
 from zonate.progress_bar import showing_progress
@@ -18,11 +19,11 @@ from zonate.quality.figures import SpotFigures, pooled, sum_genes
 from zonate.quality.findings import filter_findings, slice_findings
 from zonate.results.labels import find_labels, fit_record, recorded_option
 from zonate.results.ledger import write_result
+from zonate.results.quality import filter_spots
 from zonate.tissue import Tissue
 
 # MT-CO1, mt-Co1, the fly's mt:CoI, R's MT.CO1, and any of them after a genome's name.
 _MITOCHONDRIAL = re.compile(r"(?i)(?:^|_)mt[-:._][a-z]")
-_SYMBOL_COLUMNS = ("gene_symbols", "gene_symbol", "symbol", "gene_name", "feature_name")
 _FIGURES = ("total_counts", "n_genes_by_counts", "pct_counts_mt")
 
 
@@ -131,25 +132,6 @@ def qc(
     return adata if copy else None
 
 
-def filter_spots(adata: AnnData, min_counts: float, *, layer: str | None = None) -> None:
-    """Write `obs["passes_qc"]`, which every later tool honours."""
-    check_number("min_counts", min_counts, 0)
-    _, summary, source = find_expression(adata, layer, everywhere=True)
-    option = Option("min_counts", bare=True)
-    if summary.kind in ("log", "scaled"):
-        raise InputError(
-            option, f" needs counts, and {source} has none; name them with ", Option("layer"), "."
-        )
-    passes = summary.spot_totals >= min_counts
-    if not passes.any():
-        raise InputError(
-            option,
-            f" is {min_counts:g}, which no spot reaches; the median is "
-            f"{np.median(summary.spot_totals):,.0f}. Give a lower one.",
-        )
-    write_result(adata, "qc_filter", "qc", obs={"passes_qc": passes})
-
-
 def _figures(adata: AnnData, tissue: Tissue, layer: str | None) -> SpotFigures:
     counts, summary = tissue.counts, tissue.summary
     if not summary.included.all():
@@ -172,7 +154,7 @@ def _mitochondrial_genes(adata: AnnData) -> Bools:
     """Those marked in `var["mt"]`, as for scanpy, or else those with such a name."""
     if "mt" in adata.var and adata.var["mt"].dtype == bool:
         return adata.var["mt"].to_numpy()
-    symbols = [adata.var[name] for name in adata.var if str(name).lower() in _SYMBOL_COLUMNS]
+    symbols = [adata.var[name] for name in adata.var if str(name).lower() in SYMBOL_COLUMNS]
     names = [adata.var_names, *symbols]
     found = [[bool(_MITOCHONDRIAL.search(str(name))) for name in each.tolist()] for each in names]
     return np.any(found, axis=0)

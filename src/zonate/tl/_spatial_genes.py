@@ -21,7 +21,8 @@ from zonate.progress_bar import showing_progress
 from zonate.results.labels import Labels
 from zonate.results.ledger import write_result
 from zonate.results.names import check_key
-from zonate.tl._gene_covariates import read_covariate, read_depth, read_groups
+from zonate.results.spatial_genes import flag_name
+from zonate.tl.inputs.gene_covariates import read_covariate, read_depth, read_groups
 
 METHODS = ("score", "somde")
 
@@ -113,6 +114,7 @@ def spatial_genes(
         )
     labels = None if groupby is None else read_groups(adata, groupby)
     adjust_for = [read_covariate(adata, name) for name in names]
+    given_depth = depth
     spot_depth: Any = depth if depth in ("total", None) else read_depth(adata, depth)
     tissue, origin = read_tissue(
         adata, layer=layer, spatial_key=spatial_key, library_key=library_key
@@ -153,7 +155,12 @@ def spatial_genes(
         adata = in_place_or_copy(adata, copy)
         name, grouped = f"{key_added}_genes_by_group", [("obs", labels.key)]
         uns = {name: {"table": table, **record}}
-        write_result(adata, name, "spatial_genes", uns=uns, reads=grouped, spares=spares)
+        where = {"layer": layer, "spatial_key": spatial_key, "library_key": library_key}
+        options = {"method": method, "depth": given_depth, "key_added": key_added, **where}
+        options = params | options
+        write_result(
+            adata, name, "spatial_genes", uns=uns, reads=grouped, spares=spares, options=options
+        )
         return adata if copy else None
 
     (outcome,) = outcomes
@@ -178,10 +185,6 @@ def spatial_genes(
     var = {flags.get(column, f"{key_added}_{column}"): values for column, values in columns.items()}
     write_result(adata, name, "spatial_genes", var=var, uns={name: record}, spares=spares)
     return adata if copy else None
-
-
-def flag_name(key: str) -> str:
-    return "spatially_variable" if key == "spatial" else f"{key}_variable"
 
 
 def _columns(evidence: Evidence, fdr: float, strong: float) -> dict[str, Any]:

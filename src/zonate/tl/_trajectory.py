@@ -10,7 +10,7 @@ from zonate.manifold.trajectory import paga, pseudotime
 from zonate.progress_bar import showing_progress
 from zonate.results.embedding import embedding_key
 from zonate.results.labels import Names, find_labels, store_tables
-from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
+from zonate.tl.inputs.embedding_graph import MAX_SPOTS, embedding_graph
 
 
 @showing_progress()

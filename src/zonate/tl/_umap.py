@@ -11,7 +11,7 @@ from zonate.progress_bar import showing_progress
 from zonate.results.embedding import embedding_key, umap_key
 from zonate.results.ledger import write_result
 from zonate.results.names import check_key
-from zonate.tl._embedding_graph import MAX_SPOTS, embedding_graph
+from zonate.tl.inputs.embedding_graph import MAX_SPOTS, embedding_graph
 
 
 @showing_progress()

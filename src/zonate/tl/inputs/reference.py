@@ -14,10 +14,10 @@ from anndata import AnnData
 from zonate.arrays import Bools, Float64, Ints
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Summary
-from zonate.deconvolution.profiles import sum_by_type
 from zonate.errors import InputError, Option, listing, notify
 from zonate.inputs import find_expression
-from zonate.inputs.gene_names import gene_names
+from zonate.inputs.gene_names import ID_COLUMNS, gene_names
+from zonate.markers.group_sums import group_sums
 from zonate.results.fields import label_codes
 
 MAX_TYPES = 1000
@@ -45,10 +45,10 @@ def read_reference(
         codes, names = _cell_types(cells, cell_type_key)
         columns = _match_genes(adata, cells)
         try:
-            counts, _ = linear_counts(cells, layer, "reference_layer", "In the reference, ")
+            counts, summary = linear_counts(cells, layer, "reference_layer", "In the reference, ")
         except InputError as error:
             raise InputError("In the reference: ", error.message) from error
-        sums = sum_by_type(counts, codes, len(names))
+        sums = group_sums(counts, summary, codes, len(names))
     genes = np.flatnonzero((columns >= 0) & seen & (sums.sum(axis=0)[columns] > 0))
     if len(genes) < _FEWEST_GENES:
         raise InputError(
@@ -160,7 +160,7 @@ def _match_genes(adata: AnnData, cells: AnnData) -> Ints:
 
 def _spellings(adata: AnnData) -> list[pd.Index]:
     """Symbols, then ids. Ensembl's versions go, and R's dots stand for hyphens."""
-    ids = [adata.var[name] for name in ("gene_ids", "gene_id") if name in adata.var]
+    ids = [adata.var[name] for name in ID_COLUMNS if name in adata.var]
     lists = [pd.Index(names).astype(str) for names in (gene_names(adata), adata.var_names, *ids)]
     plain = [names.str.replace(rf"^({_ENSEMBL}\d*)\.\d+$", r"\1", regex=True) for names in lists]
     return [names.str.replace(".", "-") for names in plain]

@@ -1,0 +1,1 @@
+"""Checked inputs of single tools. The commands check the same ones before their long steps."""
