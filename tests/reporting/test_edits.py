@@ -66,11 +66,15 @@ def test_strokes_replace_only_the_unnamed_domains_that_they_cross(show, stripes_
     labels = downloaded(page, stripes).labels
     assert list(labels.cat.categories) == ["Cortex", "3", "4", "Spot", "Band"]
     x, y = stripes.obsm["spatial"].T
-    assert np.array_equal(labels == "Band", (y == 10) & (x >= 12) & (x <= 17))
+    drawn = (y == 10) & (x >= 12) & (x <= 17)
+    assert (labels[drawn] == "Band").all()
+    assert set(stripes.obs["domain"][labels == "Band"]) == {"2"}
     assert list(labels.index[labels == "Spot"]) == ["spot63"]
     assert set(stripes.obs["domain"][labels == "Cortex"]) == {"1"}
     page.check("#kept input >> nth=1")
-    assert "2" in downloaded(page, stripes).labels.cat.categories
+    labels = downloaded(page, stripes).labels
+    assert "2" in labels.cat.categories
+    assert np.array_equal(labels == "Band", drawn)
 
 
 def test_a_finer_level_takes_its_parents_names(show, study_report, study):
@@ -170,3 +174,18 @@ def test_a_refit_follows_the_stroke_and_keeps_the_other_domains(tissue, tmp_path
     for old, new in {first: "Both", second: "Lost"}.items():
         assert (tissue.obs["domain"][truth == old] == new).mean() > 0.8
     assert zn.metrics.ari(truth, tissue.obs["domain"]) > 0.7
+
+
+def test_one_small_stroke_takes_over_the_domain_that_it_replaces(real_data, tmp_path):
+    adata = zn.read(real_data / "dlpfc_151510.h5ad")
+    zn.tl.domains(adata, 7)
+    old = adata.obs["domain"].astype(str)
+    inner = adata.obs["domain_confidence"].where(old == "1").argmax()
+    positions = adata.obsm["spatial"]
+    width = 2 * np.sort(np.linalg.norm(positions - positions[inner], axis=1))[10]
+    dab = stroke(name="Drawn", width=float(width), points=[positions[inner].tolist()])
+    path = write_edits(adata, tmp_path, names={}, strokes=[dab], replaced=["1"])
+    adata.obs["strokes"] = read_edits(path, adata).labels
+    zn.tl.domains(adata, labels="strokes")
+    assert (adata.obs["domain"][old == "1"] == "Drawn").mean() > 0.85
+    assert (adata.obs["domain"].astype(str) == old)[old != "1"].mean() > 0.85

@@ -180,3 +180,22 @@ def test_a_saved_model_is_not_described_as_a_fit(show, tissue):
     text = page.inner_text("#methods")
     assert "a saved model labelled" in text and "chosen from the data" not in text
     assert page.locator("#evidence").count() == 0
+
+
+def test_lines_join_a_paired_donors_points(show, study, study_report):
+    def chart(source):
+        page = show(source)
+        page.click("[data-pane=compare]")
+        page.click("#compare-list .row >> nth=0")
+        return page.locator("#compare-detail svg").first
+
+    assert chart(study_report).locator(".paired").count() == 0
+    study.obs["donor"] = study.obs["donor"].map(dict(zip("uvwxyz", "uvwwuv", strict=True)))
+    zn.tl.compare(study, "condition", replicate_key="donor", reference="control")
+    drawn, ends = chart(study), {}
+    for point in drawn.locator("circle").all():
+        place = ",".join(map(point.get_attribute, ("cx", "cy")))
+        ends.setdefault(point.text_content().split()[0], []).append(place)
+    lines = [line.get_attribute("points").split() for line in drawn.locator(".paired").all()]
+    assert len(lines) == 3
+    assert sorted(lines) == sorted(ends.values())

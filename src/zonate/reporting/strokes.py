@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from zonate.arrays import Bools, Floats, Ints
 from zonate.drawing.panels import find_panels
 from zonate.errors import InputError, listing, notify
+from zonate.groups import crosstab
 from zonate.reporting.findings import spot_results
 from zonate.results.embedding import embedding_key
 from zonate.results.labels import Labels
@@ -18,6 +19,7 @@ _MOST_STEPS = 20_000
 _FEWEST_ANCHORS = 100
 _MOST_ANCHORS = 2000
 _DOUBTFUL = 0.2  # the share of a domain's spots that are too unsure to stand for it
+_CROSSING = 0.2  # a name's strokes cross a domain that holds this share of them, as in edits.js
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def stroke_labels(
     """The strokes' names on the spots under them. A later stroke covers an earlier one.
 
     A refit from the strokes alone would lose every domain in which nothing was drawn. So each of
-    `domains` that is not `replaced` labels its own surer spots too.
+    `domains` that is not `replaced` labels its own surer spots too. A stroke is too local to stand
+    for a large domain, so one that alone replaces a domain inherits those spots.
     """
     drawn = list(dict.fromkeys(stroke.name for stroke in strokes))
     kept = [name for name in (domains.names if domains else ()) if name not in replaced]
@@ -61,7 +64,11 @@ def stroke_labels(
     if lost := [name for name in drawn if names.index(name) not in codes]:
         notify(f"The strokes of {listing(lost)} cover no spot, or only those of later strokes.")
     if domains:
-        _add_anchors(adata, key, codes, names, domains, kept)
+        heirs = {name: names.index(name) for name in kept}
+        # Where most domains are drawn anew, the old ones are no guide.
+        if 2 * len(kept) >= len(domains.names):
+            heirs = _sole_strokes(codes, domains) | heirs
+        _add_anchors(adata, key, codes, domains, heirs)
     column = pd.Categorical.from_codes(codes, names).remove_unused_categories()
     if len(column.categories) < 2:
         raise InputError(
@@ -71,14 +78,22 @@ def stroke_labels(
     return pd.Series(column, adata.obs_names, name="strokes")
 
 
+def _sole_strokes(codes: Ints, domains: Labels) -> dict[str, int]:
+    """The code of the strokes that cross each domain, where they all have one name."""
+    spots = crosstab(codes, domains.codes, (codes.max() + 1, len(domains.names)))
+    crosses = spots >= np.maximum(_CROSSING * spots.sum(axis=1, keepdims=True), 1)
+    named = zip(domains.names, crosses.T, strict=True)
+    return {name: int(own.argmax()) for name, own in named if own.sum() == 1}
+
+
 def _add_anchors(
-    adata: AnnData, key: str, codes: Ints, names: list[str], domains: Labels, kept: list[str]
+    adata: AnnData, key: str, codes: Ints, domains: Labels, heirs: dict[str, int]
 ) -> None:
+    """Give some of each domain's spots the code of its heir."""
     strokes = {code: np.flatnonzero(codes == code) for code in np.unique(codes[codes >= 0])}
     confidence = spot_results(adata, domains).get("confidence", np.ones(adata.n_obs))
     embedding, random = adata.obsm.get(embedding_key(adata, key)), np.random.default_rng(0)
-    for name in kept:
-        code = names.index(name)
+    for name, code in heirs.items():
         rows = np.flatnonzero((domains.codes == domains.names.index(name)) & (codes < 0))
         rows = random.permutation(rows)[: 2 * _MOST_ANCHORS]
         # Where a domain has strokes of its own, they are a correction, and must not be drowned.
