@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.harness import load, stored
 
+OVARY = "slideseq_ovary_untreated"
 # The default domain method was tuned on these.
 TUNING = {
     "DLPFC": [f"dlpfc_{n}" for n in (151507, 151508, 151510, 151673, 151674, 151675, 151676)],
@@ -16,7 +17,7 @@ TUNING = {
     "Breast cancer": ["visium_breast_counts"],
     "Synovium": [f"synovium_RA{n}" for n in range(1, 7)],
     "Liver": ["liver_CN73_C1"],
-    "Ovary": [f"ovary_{n}h" for n in (0, 4, 12)],
+    "Ovary": [OVARY, *(f"ovary_{n}h" for n in (0, 4, 12))],
 }
 HELD_OUT = {
     "Pancreatic cancer": ["pdac_a"],
@@ -26,7 +27,6 @@ HELD_OUT = {
 FAMILIES = TUNING | HELD_OUT
 LABELLED = [name for names in FAMILIES.values() for name in names]
 SINGLE_CELL = [name for name in LABELLED if name.startswith(("starmap", "merfish", "osmfish"))]
-OVARY = "slideseq_ovary_untreated"
 XENIUM = "xenium_bone_marrow"
 SEEDS = (0, 1, 2)
 

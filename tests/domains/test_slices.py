@@ -1,5 +1,6 @@
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 
 import zonate as zn
@@ -36,6 +37,7 @@ def test_a_domain_of_one_slice_stays_there(slices, score):
     own = adata.obs["domain"][adata.obs["true_domain"] == "5"].mode()[0]
     assert score(adata) > 0.85
     assert adata.uns["domain"]["proportions"][own].iloc[1:].max() < 0.005
+    assert adata.uns["domain"]["single_batch_domains"].to_numpy().tolist() == [[own, "slice 1"]]
 
 
 def test_stacked_slices_are_noticed_without_library_key(slices, score):
@@ -60,3 +62,42 @@ def test_white_matter_stays_in_the_one_real_slice_that_has_it(real_data):
     white = adata.obs["domain"][adata.obs["truth"] == "WM"].mode()[0]
     assert adata.uns["domain"]["proportions"].loc["cut", white] < 0.005
     assert zn.metrics.ari(adata.obs["truth"], adata.obs["domain"]) > 0.4
+
+
+def in_cores(adata, n):
+    x, y = (pd.cut(axis, n, labels=False) for axis in adata.obsm["spatial"].T)
+    adata.obs["core"] = n * x + y
+    return adata
+
+
+def test_pieces_of_one_slice_are_left_alone(score):
+    adata = in_cores(zn.datasets.simulate(6000, 150, 4, effect=1.3, rng=3), 3)
+    zn.tl.domains(adata, 4, library_key="core")
+    assert score(adata) > 0.85
+    assert adata.uns["domain"]["batches"]["correction"].max() < 0.2
+
+
+def test_cores_of_one_kind_each_stay_apart(tissue, score):
+    tissue.obs["core"] = 3 * tissue.obs["true_domain"].cat.codes + np.arange(tissue.n_obs) % 3
+    zn.tl.domains(tissue, 4, library_key="core")
+    assert score(tissue) > 0.95
+    assert tissue.uns["domain"]["structure_found"]
+
+
+def test_batches_may_span_slices_or_be_left_uncorrected(slices, score):
+    slices.obs["section"] = in_cores(slices, 2).obs["core"] + 4 * slices.obs["sample"].cat.codes
+    zn.tl.domains(slices, 5, library_key="section", batch_key="sample")
+    batches = slices.uns["domain"]["batches"]
+    assert score(slices) > 0.8
+    assert list(batches["batch"]) == ["slice 1", "slice 2", "slice 3"]
+    assert batches["correction"].min() > 0.8
+    zn.tl.domains(slices, 3, batch_key=False)
+    assert zn.metrics.ari(slices.obs["sample"], slices.obs["domain"]) > 0.95
+    with pytest.raises(zn.InputError, match="batch_key is 'donor'"):
+        zn.tl.domains(slices, 3, batch_key="donor")
+
+
+def test_no_tumour_collapses_into_one_domain(real_data):
+    adata = zn.read([real_data / f"her2st_{name}.h5ad" for name in ("A1", "D1", "G2", "H1")])
+    zn.tl.domains(adata, 6)
+    assert adata.uns["domain"]["proportions"].max(axis=None) < 0.85

@@ -1,11 +1,13 @@
 import json
 import zipfile
+from pathlib import Path
 
 import anndata
 import numpy as np
 import pytest
 
 import zonate as zn
+from zonate.model.archive import read_archive, write_archive
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +111,30 @@ def test_a_failed_save_leaves_the_older_file(model, saved, monkeypatch):
         model.save(saved)
     assert list(saved.parent.iterdir()) == [saved]
     assert saved.read_bytes() == before
+
+
+def test_prediction_depends_on_no_random_stream(method, pair, monkeypatch):
+    model = zn.DomainModel(3, **method).fit(pair[0][:600])
+    old = zn.DomainModel.load(Path(__file__).parent / "format1" / "batches.zonate")
+    before = [each.predict(pair[1], copy=True).obs for each in (model, old)]
+    monkeypatch.setattr(
+        np.random, "default_rng", lambda *_: np.random.Generator(np.random.SFC64(5))
+    )
+    for each, expected in zip((model, old), before, strict=True):
+        assert each.predict(pair[1], copy=True).obs.equals(expected)
+
+
+def test_a_model_of_another_organ_says_so(real_data, caplog):
+    ovary, bulb = (zn.read(real_data / f"{name}.h5ad") for name in ("ovary_0h", "mob_rep12"))
+    zn.DomainModel(4).fit(ovary).predict(bulb)
+    assert bulb.obs["domain_confidence"].median() < 0.3
+    assert not bulb.uns["domain"]["familiar"]
+    assert "unlike" in caplog.text
+
+
+def test_a_file_without_a_later_field_gets_its_default(saved, pair):
+    expected = zn.DomainModel.load(saved).predict(pair[1], copy=True).obs
+    record = read_archive(saved)
+    del record["predictor"]["labeller"]["projection"]["least_length"]
+    write_archive(saved, record)
+    assert zn.DomainModel.load(saved).predict(pair[1], copy=True).obs.equals(expected)

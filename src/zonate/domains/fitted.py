@@ -10,9 +10,9 @@ import numpy as np
 from zonate.arrays import Float64, Ints, Strings
 from zonate.counts.matching import match_genes
 from zonate.domains.consensus.settings import ConsensusSettings
-from zonate.domains.labelling import Labelling, Study, check_enough_spots
+from zonate.domains.labelling import Labelling, Study, check_enough_spots, slice_members
 from zonate.domains.methods import Labeller, Method
-from zonate.domains.shared.confidence import resemblance
+from zonate.domains.shared.confidence import TissueProfile, profile_tissue, spread
 from zonate.domains.shared.gene_selection import sample_genes
 from zonate.domains.shared.structure import has_structure, slices_differ
 from zonate.domains.training import Guide, Training
@@ -47,7 +47,7 @@ class Predictor:
     labeller: Labeller = stored("labeller")
     kind: str = stored("kind")
     genes: Strings = stored("genes")  # the most spatial first
-    gene_totals: Float64 = stored("gene_totals")
+    profile: TissueProfile = stored("profile")
     structure_found: bool = stored("structure_found")
     corrects_batches: bool = stored("corrects_batches")
     namings: list[Naming] = stored("namings")  # the main level first
@@ -102,7 +102,10 @@ class Predictor:
         if tissue.kind != "scaled":
             shared = columns >= 0
             totals = _slice_totals(tissue)[:, columns[shared]]
-            alike[:] = [resemblance(self.gene_totals[shared], own) for own in totals]
+            for rows in slice_members(tissue, tissue.occupied):
+                own = tissue.slices[rows[0]]
+                varied = spread(labelling.spatial, rows)
+                alike[own] = self.profile.resemblance(totals[own], shared, varied)
         confidence *= structured * alike[tissue.slices]
         named = replace(labelling, labels=np.array(labels, np.int16), confidence=confidence)
         return Outcome(named, structured, bool(np.median(alike[tissue.slices]) > 0.5))
@@ -147,8 +150,10 @@ def fit(
     namings = [_naming(i, labelling.labels[i], k, names) for i, k in enumerate(sizes)]
     if numbers:
         namings = [namings[sorted(numbers).index(k)] for k in numbers]
+    varied = spread(labelling.spatial, tissue.occupied)
+    profile = profile_tissue(tissue.summary.gene_totals[genes], varied)
     predictor = Predictor(
-        *(labeller, tissue.kind, tissue.genes[genes], tissue.summary.gene_totals[genes]),
+        *(labeller, tissue.kind, tissue.genes[genes], profile),
         *(structured, study.batches is not None, namings, evidence),
     )
     return predictor, predictor.finish(tissue, labelling, genes, structured)

@@ -45,7 +45,7 @@ def nearest_neighbors(
                 tree.data[own],
                 k + 1,
                 distance_upper_bound=radius * (1 + 1e-9),
-                workers=thread_count(),
+                workers=min(thread_count(), len(own) // 2048 + 1),  # a thread is slow to start
             )
             # Where spots coincide, a spot need not come first in its own list.
             found = np.where(found == own[:, None], found[:, :1], found)[:, 1:]

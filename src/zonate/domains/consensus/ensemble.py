@@ -6,7 +6,7 @@ from itertools import cycle, product
 
 import numpy as np
 
-from zonate.arrays import Float64, Floats, Ints
+from zonate.arrays import Bools, Float64, Floats, Ints
 from zonate.domains.consensus.sample import Sample
 from zonate.domains.shared.mixture import Mixture, Points, fit_mixture, refine
 from zonate.domains.shared.wilks import Wilks
@@ -14,8 +14,12 @@ from zonate.runtime.parallel import map_threads
 from zonate.runtime.progress import track
 
 _WIDTHS = 16, 11, 22
-# Every third fit starts with extra components and merges them, which finds small domains.
-_SPARES = 0, 0, 3
+# Every fourth fit starts with extra components and merges them, which finds small domains.
+_SPARES = 0, 0, 0, 3
+# Of the mean variance. Without it, a direction in which a few rare cells differ counts in full.
+RIDGE = 0.02
+# The two halves of one Gaussian lie 2.65 standard deviations apart.
+_LEAST_SEPARATION = 3
 _SHORTLISTED = 1 / 3
 _TOLERANCE, _MOST_STEPS, _POLISH_STEPS = 1e-3, 60, 10
 
@@ -29,6 +33,7 @@ class Member:
     offsets: Floats
     labels: Ints  # of the sample
     merit: float
+    alike: Bools  # components x components: whether two are only halves of one cloud
 
 
 def _as_member(
@@ -40,7 +45,8 @@ def _as_member(
     labels = scores.argmax(axis=1)
     padded = np.zeros((len(offsets), sample.features.shape[1]))
     padded[:, columns] = slopes
-    return Member(scale, padded, offsets, labels, wilks.merit(labels, len(offsets)))
+    alike = (mixture.separations() < _LEAST_SEPARATION**2) & ~np.eye(len(offsets), dtype=bool)
+    return Member(scale, padded, offsets, labels, wilks.merit(labels, len(offsets)), alike)
 
 
 def fit_members(
@@ -53,7 +59,7 @@ def fit_members(
 
     def run(number: int) -> list[list[Member]]:
         columns, scale = recipes[number]
-        points = Points(sample.smoothed[scale][:, columns])
+        points = Points(sample.smoothed[scale][:, columns], RIDGE)
         starts = zip(cycle(_SPARES), seeds[number :: len(recipes)])
         return [merge_down(points, scale, columns, spare, seed) for spare, seed in starts]
 
@@ -65,7 +71,9 @@ def fit_members(
         member, members = _as_member(mixture, points, scale, columns, sample, wilks), []
         for wanted in reversed(numbers):
             if wanted < k:
-                start = points.from_labels(wilks.merged(member.labels, k, wanted), wanted)
+                start = points.from_labels(
+                    wilks.merged(member.labels, member.alike, wanted), wanted
+                )
                 mixture = refine(points, start, tolerance=_TOLERANCE, max_steps=_POLISH_STEPS)
                 member, k = _as_member(mixture, points, scale, columns, sample, wilks), wanted
             members.append(member)
@@ -77,8 +85,8 @@ def fit_members(
 
 
 def shortlist(members: list[Member]) -> list[Member]:
-    """The best at each scale, best first. Less smoothing alone raises the merit."""
-    ranked = sorted(members, key=lambda member: -member.merit)
+    """The best at each scale. Less smoothing alone raises the merit."""
+    # Cutting a large domain in two along smoothed noise earns as much merit as finding a rare one.
+    ranked = sorted(members, key=lambda member: (member.alike.any(), -member.merit))
     by_scale = [[m for m in ranked if m.scale == scale] for scale in {m.scale for m in members}]
-    kept = [m for group in by_scale for m in group[: int(np.ceil(len(group) * _SHORTLISTED))]]
-    return sorted(kept, key=lambda member: -member.merit)
+    return [m for group in by_scale for m in group[: int(np.ceil(len(group) * _SHORTLISTED))]]

@@ -13,7 +13,7 @@ from zonate.domains.consensus.depth import DEPTHS, depth_design, poisson_means
 from zonate.domains.labelling import Batches
 from zonate.domains.shared.batch_effect import BatchEffect, fit_batch_effect, gene_spreads
 from zonate.domains.shared.gene_selection import GeneSample
-from zonate.domains.shared.principal_axes import Centred, principal_axes
+from zonate.domains.shared.principal_axes import N_AXES, Centred, principal_axes
 from zonate.domains.views import View
 from zonate.numerics.products import (
     group_means,
@@ -138,16 +138,18 @@ def fit_projection(
     codes = np.unique(groups[rows], return_inverse=True)[1]
     members, sizes = indicator(codes), np.bincount(codes)
     differences = (group_sums(values, codes)[1] - members @ design @ means) / sizes[:, None]
+    # With few genes, the first view already spans them all.
+    two_views = len(rows) >= _SPOTS_PER_GENE * len(columns) and len(columns) > N_AXES
     within = data.less(members.T, differences)
-    coherent = principal_axes(within, rng, 1 / spreads, step)
-    smoothed = multiply(step, within.times(coherent / spreads[:, None]))
-    effect = fit_batch_effect(spreads, coherent * spreads[:, None], smoothed)
-    strong = principal_axes(data.less(members.T, effect.estimate(differences, sizes)), rng)
-    pairs: list[tuple[Floats, Floats]] = [(np.ones_like(spreads), strong)]
-    if len(rows) >= _SPOTS_PER_GENE * len(columns):
-        pairs.append((1 / spreads, coherent))
+    scales, smoothing = (1 / spreads, step) if two_views or codes.any() else (spreads**0, None)
+    axes = principal_axes(within, rng, scales, smoothing)
+    smoothed = multiply(step, within.times(axes * scales[:, None]))
+    effect = fit_batch_effect(spreads, axes / scales[:, None], smoothed)
+    pairs = [(scales, axes)]
+    if smoothing is not None:
+        strong = principal_axes(data.less(members.T, effect.estimate(differences, sizes)), rng)
+        pairs = [(spreads**0, strong), *pairs][: 1 + two_views]
     views = [
-        View("log", 1, *(array.astype(np.float32) for array in (means, scales, axes)))
-        for scales, axes in pairs
+        View("log", 1, *(array.astype(np.float32) for array in (means, *pair))) for pair in pairs
     ]
     return Projection(tissue.genes[columns], sample.target_total, caps, depths, views, effect)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from zonate.arrays import Float32, Float64, Ints
-from zonate.domains.consensus.ensemble import Member, fit_members, shortlist
+from zonate.domains.consensus.ensemble import RIDGE, Member, fit_members, shortlist
 from zonate.domains.consensus.features import fit_projection
 from zonate.domains.consensus.guided import fit_guided, guided_scales
 from zonate.domains.consensus.potts import Potts
@@ -46,7 +46,8 @@ def fit(training: Training) -> tuple[Consensus, Labelling, Float64 | None]:
     sample = smooth_sample(features, width, graphs, chosen, scales_at(hops))
     corrected, alignment = np.square(effects).sum(axis=1), None
     if batches is not None:
-        codes, others = batches.codes[sample.rows], unrelated(effects)
+        codes = batches.codes[sample.rows]
+        others = unrelated(effects, sample.features[:, :width], codes)
         if lie_apart(sample.smoothed[1][:, :width], codes, others):
             # The batches' differences must not pass for a wide pattern.
             sizes, sums = sum_by_label(sample.features[:, :width], codes, len(batches.names))
@@ -76,8 +77,9 @@ def fit(training: Training) -> tuple[Consensus, Labelling, Float64 | None]:
 def _hops(training: Training, features: Float32, graphs: list[SmoothingGraph]) -> float:
     if training.settings.smoothing is not None:
         return training.settings.smoothing
-    positions = training.study.tissue.positions
-    return choose_hops(correlogram(positions, features, [graph.rows for graph in graphs]))
+    tissue, depth = training.study.tissue, training.sample.target_total
+    correlations = correlogram(tissue.positions, features, [graph.rows for graph in graphs])
+    return choose_hops(correlations, molecules_needed(tissue.kind, depth) / depth)
 
 
 def _fit_levels(
@@ -87,7 +89,7 @@ def _fit_levels(
 
     def wilks(n: int) -> Wilks:
         views = [sample.features[:, columns] for columns in sample.leading(n)]
-        return Wilks(views, _VIEW_WEIGHTS[: len(views)])
+        return Wilks(views, _VIEW_WEIGHTS[: len(views)], RIDGE)
 
     if numbers is None:
         tried = fit_members(

@@ -26,6 +26,8 @@ class Potts:
     n_steps: int = stored("n_steps", 2)
     # Evidence beyond this counts only by its logarithm: a stray cell of another type is no domain.
     full_evidence: float = stored("full_evidence", 5.0)
+    # Less than full strength, so that no spot holds out alone against all its neighbours.
+    most_evidence: float = stored("most_evidence", 7.5)
     # The fitted domains count as this many spots each, which steadies those that a slice lacks.
     prior_spots: float = stored("prior_spots", 10.0)
 
@@ -58,6 +60,7 @@ class Potts:
                 scores[barred[rows].T] = -np.inf
             shortfall = (scores.max(axis=0) - scores) / self.full_evidence
             against = self.full_evidence * np.log1p(shortfall)
+            np.minimum(against, self.most_evidence, out=against, where=against < np.inf)
             _update(against, around[rows], np.float32(self.strength), beliefs[rows])
 
         for _ in range(self.n_rounds):

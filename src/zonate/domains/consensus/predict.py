@@ -103,10 +103,11 @@ class Consensus:
             if (sharpening := level.sharpening) is not None:
                 moved = sharpening.potts.sharpen(votes, features, sharpening.domains, graph, barred)
                 labels = np.where(sharpening.fixed[votes], votes, moved)
-            # Errors gather at borders, where the neighbours' votes differ from a spot's own.
-            chances = chances + graph.smooth(chances, reach)
-            support = np.minimum(chances[np.arange(len(labels)), labels] / 2, 1)
-            confidence = support * evidence * level.range.familiarity(ranged, labels)
+            # Errors gather at borders, where the neighbours have other labels.
+            around = graph.smooth(np.eye(scores.shape[1], dtype=np.float32)[labels], reach)
+            own = np.arange(len(labels)), labels
+            support = np.minimum((1 + chances[own]) / 2 * around[own], 1)
+            confidence = support * evidence * level.range.confidence(ranged, labels)
             outcomes.append((np.bincount(votes, minlength=scores.shape[1]), labels, confidence))
         return spatial, outcomes
 

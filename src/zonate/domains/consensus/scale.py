@@ -5,12 +5,14 @@ from scipy.spatial import KDTree
 
 from zonate.arrays import Float32, Float64, Ints
 from zonate.domains.consensus.settings import MOST_HOPS
+from zonate.spatial.smoothing import N_NEIGHBORS
 
 # Rings of neighbours, by rank. The nearest four are left out: touching cells share molecules.
 _RINGS = np.array([4, 10, 20, 40, 80, 160])
 _PROBES = 1500
 _SPOTS_AT_ONE_HOP = 60
 _HOPS_PER_NOISE = 4
+_MOLECULE_MARGIN = 3
 
 
 def correlogram(positions: Float64, features: Float32, slices: list[Ints]) -> Float64:
@@ -29,8 +31,11 @@ def correlogram(positions: Float64, features: Float32, slices: list[Ints]) -> Fl
     return products / np.maximum(pairs, 1) / (np.concatenate(squares).mean() or 1)
 
 
-def choose_hops(correlations: Float64) -> float:
-    """Smooth further where patterns are wider and spots noisier, but only as the noise needs."""
+def choose_hops(correlations: Float64, spots_needed: float) -> float:
+    """Smooth further where patterns are wider and spots noisier, but only as the noise needs.
+
+    It takes `spots_needed` spots to gather molecules enough for any judgement.
+    """
     signal = np.clip(correlations[0], 1e-3, 1)
     noise = (1 - signal) / signal
     # Correlations fall about exponentially with distance, which grows as the root of the rank.
@@ -39,7 +44,9 @@ def choose_hops(correlations: Float64) -> float:
     beyond = distances[0] + np.ptp(distances) * np.log(2) / max(fall[-1], 1e-3)
     half_range = np.interp(np.log(2), fall, distances, right=beyond) ** 2  # in spots
     hops = (half_range / _SPOTS_AT_ONE_HOP) ** 2 * np.sqrt(noise)
-    return float(min(hops, _HOPS_PER_NOISE * noise, MOST_HOPS))
+    hops *= min(hops, 1)  # a pattern as fine as the spots is blurred even by part of a hop
+    fewest = (_MOLECULE_MARGIN * spots_needed - 1) / N_NEIGHBORS
+    return float(min(max(min(hops, _HOPS_PER_NOISE * noise), fewest), MOST_HOPS))
 
 
 def scales_around(hops: float) -> list[float]:

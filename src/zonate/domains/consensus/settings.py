@@ -15,7 +15,7 @@ class ConsensusSettings:
 
     n_genes: int = 2000
     smoothing: float | None = None
-    n_fits: int = 54
+    n_fits: int = 72
     sharpen: bool = True
     sample_size: int = 100_000
 

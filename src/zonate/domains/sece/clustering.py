@@ -77,7 +77,7 @@ class Sece:
         for own in slice_members(study.tissue, rows):
             for i, level in enumerate(self.levels):
                 labels = result.labels[i, own]
-                result.confidence[i, own] *= level.range.familiarity(result.spatial[own], labels)
+                result.confidence[i, own] *= level.range.confidence(result.spatial[own], labels)
         return result
 
 

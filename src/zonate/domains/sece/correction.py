@@ -66,7 +66,10 @@ class Corrector:
         effects = group_means(effects, codes, groups)
         self.corrected = np.square(effects).sum(axis=1)
         if fitting:
-            smoothed, others = smooth_slices(latent, graphs, _NICHE_HOPS), unrelated(effects)
+            smoothed, others = (
+                smooth_slices(latent, graphs, _NICHE_HOPS),
+                unrelated(effects, latent, codes),
+            )
             if lie_apart(smoothed, codes, others):
                 alignment = fit_alignment(smoothed, 1, _NICHE_HOPS, codes, others)
                 correction = replace(correction, alignment=alignment)

@@ -13,7 +13,7 @@ from zonate.arrays import Bools, Float32, Float64, Floats, Ints
 from zonate.domains.shared.harmony import Harmony, fit_harmony
 from zonate.domains.shared.mixture import Points
 from zonate.domains.shared.niches import NicheSearch, ReferenceNiches, join_niches, spacing
-from zonate.numerics.products import map_spans
+from zonate.numerics.products import map_spans, sum_by_label
 from zonate.records import stored
 from zonate.spatial.neighbors import slice_rows
 from zonate.spatial.smoothing import SmoothingGraph, smooth_slices
@@ -59,11 +59,17 @@ class Alignment:
         return np.concatenate(map_spans(blend, len(smoothed)))
 
 
-def unrelated(effects: Floats) -> Bools:
-    """Batches x batches. Sections of one donor share an effect, so cannot vouch for each other."""
-    products = effects @ effects.T
-    lengths = np.sqrt(np.diag(products))
-    return (products <= np.outer(lengths, lengths) / 2) & ~np.eye(len(effects), dtype=bool)
+def unrelated(effects: Floats, features: Float32, batches: Ints) -> Bools:
+    """Batches x batches. Sections of one donor share an effect, so cannot vouch for each other.
+
+    An effect under half the size of the batch's remaining difference is only a trace of its tissue.
+    """
+    sizes, sums = sum_by_label(features - features.mean(axis=0), batches, len(effects))
+    remaining = np.linalg.norm(sums, axis=1) / np.maximum(sizes, 1)
+    lengths = np.linalg.norm(effects, axis=1)
+    real = lengths > remaining / 2
+    shared = (effects @ effects.T > np.outer(lengths, lengths) / 2) & np.outer(real, real)
+    return ~shared & ~np.eye(len(effects), dtype=bool)
 
 
 def lie_apart(smoothed: Float32, batches: Ints, others: Bools) -> bool:

@@ -14,12 +14,12 @@ _CLUSTERS = 16
 
 @dataclass(frozen=True)
 class Harmony:
-    """Soft clusters that every batch is encouraged to fill. The defaults are the paper's."""
+    """Soft clusters that every batch is encouraged to fill."""
 
     centres: Float64 = stored("centres")
     shares: Float64 = stored("shares")
     diversity: float = stored("diversity", 2.0)
-    width: float = stored("width", 0.1)
+    width: float = stored("width", 0.2)  # twice the paper's, as niches are few and far apart
     n_rounds: int = stored("n_rounds", 10)
     ridge: float = stored("ridge", 0.01)  # as a share of the batch
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from zonate.arrays import Float32, Float64, Floats, Ints
-from zonate.numerics.jit import kernel
+from zonate.domains.shared.em import CHUNK, run_em
 from zonate.numerics.products import sum_by_label
 from zonate.records import stored
 from zonate.runtime.parallel import map_threads
 
 # Added to the covariance, relative to the mean variance, so that it is never singular.
-_RIDGE = 1e-6
-_CHUNK = 256
+LEAST_RIDGE = 1e-6
 _SEEDING_POINTS = 4096
 KMEANS_STEPS = 8
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -52,19 +51,23 @@ class Mixture:
 class Points:
     """Points prepared once for many fits: centred, and stored in chunks that suit SIMD."""
 
-    def __init__(self, x: Floats) -> None:
+    def __init__(self, x: Floats, ridge: float = LEAST_RIDGE) -> None:
         self.n, self.n_dims = x.shape
         self.centre = x.mean(axis=0, dtype=np.float64)
         centred = x - self.centre
         self.scatter = centred.T @ centred / self.n
-        self.ridge = _RIDGE * (np.trace(self.scatter) / self.n_dims or 1.0) * np.eye(self.n_dims)
+        self.ridge = ridge * (np.trace(self.scatter) / self.n_dims or 1.0) * np.eye(self.n_dims)
         self.rows = centred.astype(np.float32)
-        padded = np.pad(self.rows, ((0, -self.n % _CHUNK), (0, 0)))
-        self.chunks = padded.reshape(-1, _CHUNK, self.n_dims).transpose(0, 2, 1).copy()
+        padded = np.pad(self.rows, ((0, -self.n % CHUNK), (0, 0)))
+        self.chunks = padded.reshape(-1, CHUNK, self.n_dims).transpose(0, 2, 1).copy()
 
-    def e_step(self, slopes: Floats, offsets: Floats) -> tuple[Float64, Float64, float]:
-        """Each component's soft size and sum, and the total log normaliser."""
-        return _e_step(self.chunks, self.n, slopes.astype(np.float32), offsets.astype(np.float32))
+    def em(self, start: Mixture, tolerance: float, n_steps: int, *, hard: bool = False) -> Mixture:
+        """Steps of EM, or of k-means if `hard`. The means are not centred."""
+        weights, covariance = start.weights.astype(np.float64), start.covariance.copy()
+        means, total = start.means - self.centre, self.scatter + self.ridge
+        state = weights, means, covariance
+        fit = run_em(self.chunks, self.n, self.scatter, total, *state, tolerance, n_steps, hard)
+        return Mixture(weights / weights.sum(), means + self.centre, covariance, fit)
 
     def m_step(self, sizes: Float64, sums: Float64) -> Mixture:
         sizes = sizes + 1e-8
@@ -92,17 +95,7 @@ def fit_mixture(
 
 def refine(points: Points, start: Mixture, *, tolerance: float, max_steps: int) -> Mixture:
     """EM from `start` until a step gains less than `tolerance` in mean log-likelihood."""
-    mixture = Mixture(start.weights, start.means - points.centre, start.covariance)
-    previous = -np.inf
-    for step in range(max_steps + 1):
-        sizes, sums, normaliser = points.e_step(*mixture.discriminant())
-        spread = np.trace(np.linalg.solve(mixture.covariance, points.scatter))
-        volume = np.linalg.slogdet(2 * np.pi * mixture.covariance)[1]
-        current = normaliser / points.n - 0.5 * (spread + volume)
-        if current - previous < tolerance or step == max_steps:
-            break
-        mixture, previous = points.m_step(sizes, sums), current
-    return Mixture(mixture.weights, mixture.means + points.centre, mixture.covariance, current)
+    return points.em(start, tolerance, max_steps)
 
 
 def best_mixture(x: Floats, k: int, rng: np.random.Generator, *, starts: int = 20) -> Mixture:
@@ -125,14 +118,10 @@ def kmeans(
     else:
         rows = points.rows[rng.permutation(points.n)[: max(_SEEDING_POINTS, k)]]
         draws = rng.random(shape)
-    means = _spread_seeds(rows, draws)
     # k-means is EM with a tiny round covariance.
-    sharpness = 1e4 / (np.trace(points.scatter) or 1.0)
-    for _ in range(n_steps):
-        offsets = -0.5 * np.square(means).sum(axis=1)
-        start = points.m_step(*points.e_step(sharpness * means, sharpness * offsets)[:2])
-        means = start.means
-    return Mixture(start.weights, means + points.centre, start.covariance)
+    tiny = np.eye(points.n_dims) * (np.trace(points.scatter) or 1.0) / 1e4
+    start = Mixture(np.ones(k), _spread_seeds(rows, draws) + points.centre, tiny)
+    return points.em(start, -np.inf, n_steps, hard=True)
 
 
 def _spread_seeds(x: Float32, draws: Floats) -> Float64:
@@ -148,60 +137,3 @@ def _spread_seeds(x: Float32, draws: Floats) -> Float64:
         reach = np.cumsum(gaps, dtype=np.float64)
         candidates = np.searchsorted(reach[:-1], draw * reach[-1])
     return x[chosen].astype(np.float64)
-
-
-@kernel
-def _e_step(
-    chunks: Float32, n: int, slopes: Float32, offsets: Float32
-) -> tuple[Float64, Float64, float]:
-    k, n_dims = slopes.shape
-    sizes, sums, normaliser = np.zeros(k), np.zeros((k, n_dims)), 0.0
-    scores = np.empty((k, _CHUNK), np.float32)
-    top, total = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
-    for c in range(len(chunks)):
-        x = chunks[c]
-        for i in range(_CHUNK):
-            top[i], total[i] = -np.inf, 0
-        for j in range(k):
-            for i in range(_CHUNK):
-                scores[j, i] = offsets[j]
-            for d in range(n_dims):
-                slope = slopes[j, d]
-                for i in range(_CHUNK):
-                    scores[j, i] += slope * x[d, i]
-            for i in range(_CHUNK):
-                top[i] = max(top[i], scores[j, i])
-        for j in range(k):
-            for i in range(_CHUNK):
-                scores[j, i] = _exp_negative(scores[j, i] - top[i])
-                total[i] += scores[j, i]
-        for i in range(_CHUNK):
-            if c * _CHUNK + i < n:
-                normaliser += top[i] + np.log(total[i])
-                total[i] = 1 / total[i]
-            else:
-                total[i] = 0
-        for j in range(k):
-            size = np.float32(0)
-            for i in range(_CHUNK):
-                scores[j, i] *= total[i]
-                size += scores[j, i]
-            sizes[j] += size
-            for d in range(n_dims):
-                dot = np.float32(0)
-                for i in range(_CHUNK):
-                    dot += scores[j, i] * x[d, i]
-                sums[j, d] += dot
-    return sizes, sums, normaliser
-
-
-@kernel
-def _exp_negative(value: np.float32) -> np.float32:
-    """exp(value) for value <= 0, as a series raised to the 32nd power. Unlike exp, it uses SIMD."""
-    t = max(value, np.float32(-40)) * np.float32(-1 / 32)
-    one = np.float32(1)
-    series = np.float32(1 / 24) + t * np.float32(1 / 120)
-    y = one / (one + t * (one + t * (np.float32(1 / 2) + t * (np.float32(1 / 6) + t * series))))
-    for _ in range(5):
-        y *= y
-    return y

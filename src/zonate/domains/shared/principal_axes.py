@@ -10,6 +10,7 @@ from zonate.numerics.products import multiply, multiply_transposed
 
 N_AXES = 24
 _SPARE_AXES, _POWER_STEPS = 8, 5
+_HOPS = 4
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,10 @@ def principal_axes(
     scales: Floats | None = None,
     step: sparse.csr_matrix | None = None,
 ) -> Floats:
-    """Orthonormal columns, by subspace iteration after `scales` and a `step` of smoothing."""
+    """Orthonormal columns, by subspace iteration after `scales` and smoothing by `step`."""
     n_genes = data.values.shape[1]
     stretch = 1 if scales is None else scales[:, None]
-    steps = [] if step is None else [step, step.T.tocsr()]
+    steps = [] if step is None else [step] * _HOPS + [step.T.tocsr()] * _HOPS
     image: Floats = rng.standard_normal((n_genes, min(N_AXES + _SPARE_AXES, n_genes)))
     for _ in range(_POWER_STEPS):
         scores = data.times(np.linalg.qr(image)[0] * stretch)

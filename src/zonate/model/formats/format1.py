@@ -10,7 +10,7 @@ _N_NEIGHBORS = 8
 _PSEUDOCOUNT = 4
 _SEARCH = {"n_niches": 32, "spots_per_niche": 20, "most_spots": 4096, "n_steps": 8}
 _MATCHING = {"n_partners": 64, "n_candidates": 8, "n_steps": 12, "cost_of_moving": 0.02}
-_POTTS = {"n_rounds": 4, "n_steps": 2, "full_evidence": 5, "prior_spots": 10}
+_POTTS = {"n_rounds": 4, "n_steps": 2, "full_evidence": 5, "most_evidence": 1e30, "prior_spots": 10}
 
 
 def to_format2(old: Record) -> Record:
@@ -23,10 +23,27 @@ def to_format2(old: Record) -> Record:
         {"level": level, "codes": ranks, "names": [str(i + 1) for i in range(len(ranks))]}
         for level, ranks in enumerate(model["numbering"])
     ]
-    kept = ("kind", "genes", "gene_totals", "structure_found", "evidence")
+    kept = ("kind", "genes", "structure_found", "evidence")
     predictor = {key: model[key] for key in kept}
     predictor |= {"labeller": labeller, "corrects_batches": True, "namings": namings}
+    predictor["profile"] = _profile(model)
     return {**old, "predictor": predictor}
+
+
+def _profile(model: Record) -> Record:
+    """The embedding's spread was not stored. Most of it lies between the domains."""
+    if model["consensus"] is not None:
+        mixtures = [level["own"] for level in model["consensus"]["levels"]]
+        means = [np.hsplit(mixture["means"], 2)[0] for mixture in mixtures]
+    else:
+        mixtures = [level["mixture"] for level in model["sece"]["levels"]]
+        means = [mixture["means"] for mixture in mixtures]
+    spread = max(
+        mixture["weights"] @ np.square(own - mixture["weights"] @ own).sum(axis=1)
+        for mixture, own in zip(mixtures, means, strict=True)
+    )
+    signs = {"correlations": [0.6, 0.85], "spread_shares": [0.1, 0.4]}
+    return {"gene_totals": model["gene_totals"], "spread": spread, **signs}
 
 
 def _consensus(old: Record, kind: str) -> Record:
@@ -94,4 +111,4 @@ def _alignment(atlas: Record, hops: float) -> Record:
 
 
 def _range(extent: Record) -> Record:
-    return {**extent, "most_slack": 6}
+    return {**extent, "most_slack": 6, "temperature": 10}
