@@ -94,6 +94,8 @@ def test_a_stroke_belongs_to_its_slice(show, study_report, study):
     page = editing(show(study_report))
     page.select_option("#slice", index=3)
     draw(page, "Here", (15, 10), (25, 10))
+    for domain in page.locator("#kept input").all():  # a replaced one would pass on its spots
+        domain.check()
     labels = downloaded(page, study).labels
     assert set(study.obs["donor"][labels == "Here"]) == {"w"}
 
