@@ -9,18 +9,31 @@ import numpy as np
 import pandas as pd
 
 import zonate as zn
-from benchmarks.harness import DATA, array_flags, load, peer, seconds, show
+from benchmarks.harness import DATA, array_flags, load, peer, peer_aris, seconds, show
 from benchmarks.scale import K, rare_overlap, simulated
-from benchmarks.tissues import FAMILIES, LABELLED, OVARY, SEEDS
+from benchmarks.tissues import (
+    FAMILIES,
+    HELD_OUT,
+    LABELLED,
+    OVARY,
+    SEEDS,
+    SINGLE_CELL,
+    TUNING,
+    source,
+)
 
 PEERS = {"BANKSY": "banksy", "CellCharter": "cellcharter"}
-tissue = cache(load)
 
 
-def fit(name, seed, open_number=False, **options):
+@cache
+def tissue(name):
+    return load(source(name))
+
+
+def fit(name, seed, levels=lambda k: k, **options):
+    """`levels` turns the published number of domains into `n_domains`."""
     adata = tissue(name)
-    k = None if open_number else adata.obs["truth"].nunique()
-    zn.tl.domains(adata, k, rng=seed, **options)
+    zn.tl.domains(adata, levels(adata.obs["truth"].nunique()), rng=seed, **options)
     return adata.obs.copy()
 
 
@@ -37,93 +50,96 @@ def error_auc(obs):
     return roc_auc_score(usual == obs["truth"], obs["domain_confidence"])
 
 
-def peer_ari(script, name):
-    runs = [peer(script, name, *array_flags(name), seed=seed, reuse=True) for seed in SEEDS]
-    return np.mean([run["ari"] for run in runs])
+def by_kind(scores, kinds=FAMILIES):
+    """From a row for each slice to one for each kind of tissue."""
+    table = pd.DataFrame(scores).T
+    return pd.DataFrame({kind: table.loc[names].mean() for kind, names in kinds.items()}).T
 
 
-def by_family(rows):
-    table = pd.DataFrame(rows, index=LABELLED)
-    means = pd.DataFrame({family: table.loc[names].mean() for family, names in FAMILIES.items()}).T
-    means.loc["Mean"] = means.mean()
-    return means
+def show_with_means(title, table):
+    groups = {"Mean, tuned on": TUNING, "Mean, held out": HELD_OUT, "Mean": FAMILIES}
+    means = pd.DataFrame({name: table.loc[list(kinds)].mean() for name, kinds in groups.items()})
+    show(title, pd.concat([table, means.T]).round(3).reset_index(names="Tissue"))
+
+
+def zonate_accuracy():
+    scores = {}
+    for name in LABELLED:
+        fits = [fit(name, seed) for seed in SEEDS]
+        pairs = combinations([obs["domain"] for obs in fits], 2)
+        scores[name] = {
+            "Zonate": np.mean([ari(obs) for obs in fits]),
+            "Between seeds": np.mean([zn.metrics.ari(*pair) for pair in pairs]),
+            "Confidence AUC": np.mean([error_auc(obs) for obs in fits]),
+        }
+    return by_kind(scores)
 
 
 def accuracy():
-    rows = []
+    peers = {
+        title: dict(zip(LABELLED, peer_aris(script, map(source, LABELLED)), strict=True))
+        for title, script in PEERS.items()
+    }
+    # CoSMIM is for single cells, and fails on the spleen's one-hot types.
+    peers["CoSMIM"] = dict(zip(SINGLE_CELL, peer_aris("cosmim", SINGLE_CELL), strict=True))
+    theirs, table = by_kind(pd.DataFrame(peers).T), zonate_accuracy()
+    table = pd.concat([table, theirs], axis=1).assign(Lead=table["Zonate"] - theirs.max(axis=1))
+    show_with_means("Mean ARI", table)
+
+
+def levels():
+    scores = {}
     for name in LABELLED:
-        fits = [fit(name, seed) for seed in SEEDS]
-        chosen = [fit(name, seed, open_number=True) for seed in SEEDS]
-        pairs = combinations([obs["domain"] for obs in fits], 2)
-        rows.append(
-            {
-                "Zonate": np.mean([ari(obs) for obs in fits]),
-                **{title: peer_ari(script, name) for title, script in PEERS.items()},
-                "Seeds 3-5": np.mean([ari(fit(name, seed + 3)) for seed in SEEDS]),
-                "Labelled": fits[0]["domain"].notna().mean(),
-                "Between seeds": np.mean([zn.metrics.ari(*pair) for pair in pairs]),
-                "Confidence AUC": np.mean([error_auc(obs) for obs in fits]),
-                "Number open": np.mean([ari(obs) for obs in chosen]),
-                "Chosen": np.mean([obs["domain"].nunique() for obs in chosen]),
-                "Published": fits[0]["truth"].nunique(),
-            }
-        )
-    table = by_family(rows)
-    best = table[list(PEERS)].max(axis=1)
-    best["Mean"] = best.iloc[:-1].mean()
-    table.insert(3, "Lead", table["Zonate"] - best)
-    show("Mean ARI over three seeds", table.round(3).reset_index(names="Tissue"))
+        direct, chosen = ari(fit(name, 0)), fit(name, 0, lambda k: None)
+        scores[name] = {
+            "Cost of nesting": direct - ari(fit(name, 0, lambda k: [k, max(k // 2, 1)])),
+            "Number open": ari(chosen),
+            "Chosen": chosen["domain"].nunique(),
+            "Published": chosen["truth"].nunique(),
+        }
+    show_with_means(
+        "The published number under a level of half as many, and left open", by_kind(scores)
+    )
 
 
-def other_tissues():
-    rows = []
-    for name in (OVARY, *sorted((DATA / "pcs").glob("*.h5ad"))):
-        fits = [fit(name, seed, use_rep=None if name == OVARY else "X_pca") for seed in SEEDS]
-        labelled = fits[0]["domain"].notna().mean()
-        mean = np.mean([ari(obs) for obs in fits])
-        rows.append({"Tissue": getattr(name, "stem", name), "ARI": mean, "Labelled": labelled})
-    show("Tissues outside the mean that guided tuning", rows)
+def embeddings():
+    paths = sorted((DATA / "pcs").glob("*.h5ad"))
+    scores = {p.stem: np.mean([ari(fit(p, s, use_rep="X_pca")) for s in SEEDS]) for p in paths}
+    show("Mean ARI from others' principal components", [scores])
 
 
 def variants():
-    from zonate.domains.consensus import pool
+    from zonate.domains.consensus import ensemble, features
 
     return {
         "The default": ({}, nullcontext()),
         "One fit": ({"n_fits": 1}, nullcontext()),
         "Smoothing fixed at 2 hops": ({"smoothing": 2}, nullcontext()),
-        "Every fit votes": ({}, patch.object(pool, "_SHORTLISTED", 1)),
-        "No spare components": ({}, patch.object(pool, "_SPARES", (0,))),
-        "First view only": ({}, patch.object(pool, "_VIEWS", (0,))),
-        "Second view only": ({}, patch.object(pool, "_VIEWS", (1,))),
-        "No third view": ({}, patch.object(pool, "_VIEWS", (0, 1))),
+        "No spare components": ({}, patch.object(ensemble, "_SPARES", (0,))),
+        "No second view": ({}, patch.object(features, "_SPOTS_PER_GENE", np.inf)),
         "No sharpening": ({"sharpen": False}, nullcontext()),
-        "No gene selection": ({"n_genes": 10**6}, nullcontext()),
     }
 
 
 def ablation():
-    autoencoder = {"use_rep": "X_expression_sece"}, nullcontext()
-    for name in LABELLED:
-        zn.tl.domains(tissue(name), 1, method="sece", key_added="sece", attention_epochs=1)
-    table = {}
-    for title, (options, change) in (variants() | {"SECE's autoencoder": autoencoder}).items():
-        with change:
-            scores = [np.mean([ari(fit(name, s, **options)) for s in SEEDS]) for name in LABELLED]
-        table[title] = by_family(scores)[0]
-    show("Ablation: mean ARI", pd.DataFrame(table).T.round(3).reset_index(names="Variant"))
-
-
-def simulated_ablation():
-    """Here the truth is exact, so borders and a rare domain can be scored."""
-    tissues = [load(simulated(100_000, f"seed{seed}", rng=seed)) for seed in SEEDS]
+    """In simulations the truth is exact, so borders and a rare domain can be scored."""
+    names = [name for kind in TUNING.values() for name in kind]
+    tissues = [load(simulated(30_000, f"seed{seed}", rng=seed)) for seed in SEEDS]
     rows = []
     for title, (options, change) in variants().items():
         with change:
+            real = by_kind({name: [ari(fit(name, 0, **options))] for name in names}, TUNING)
             fits = [zn.tl.domains(a, K, copy=True, **options).obs for a in tissues]
         scores = np.mean([(ari(obs), rare_overlap(obs)) for obs in fits], axis=0)
-        rows.append({"Variant": title, "ARI": scores[0], "Rare domain": scores[1]})
-    show("Ablation on three simulated tissues of 100,000 cells", rows)
+        rows.append(
+            {
+                "Variant": title,
+                "Real": real[0].mean(),
+                "Simulated": scores[0],
+                "Rare domain": scores[1],
+            }
+        )
+    show("Ablation", rows)
 
 
 def speed():
@@ -132,9 +148,9 @@ def speed():
         ours = seconds(lambda name=name: fit(name, 0), repeats=3)
         row = {"Tissue": name, "Zonate s": ours, "ARI": ari(fit(name, 0))}
         for title, script in PEERS.items():
-            run = peer(script, name, *array_flags(name), warm=name != OVARY or script != "banksy")
-            row |= {f"{title} s": run["seconds"], f"{title} ARI": run["ari"]}
-            row[f"{title} / Zonate"] = run["seconds"] / ours
+            if name != OVARY or script != "banksy":  # which takes minutes
+                run = peer(script, name, *array_flags(name), warm=True)
+                row |= {f"{title} s": run["seconds"], f"{title} / Zonate": run["seconds"] / ours}
         rows.append(row)
     show("Speed on one slide", rows)
     adata = tissue("dlpfc_151673")
@@ -142,4 +158,4 @@ def speed():
     show("Seconds on dlpfc_151673, by n_domains", [times])
 
 
-TABLES = [accuracy, other_tissues, ablation, simulated_ablation, speed]
+TABLES = [accuracy, levels, embeddings, ablation, speed]

@@ -93,6 +93,7 @@ class Consensus:
         molecules = n_averaged * graph.smooth(totals.astype(np.float32)[:, None], reach)[:, 0]
         evidence = molecules / (molecules + self.molecules_needed) if self.molecules_needed else 1
 
+        border = min(reach, self.scales[-1])  # domains as thin as a spot are all border
         outcomes: list[tuple[Ints, Ints, Float32]] = []
         labels = None
         for level in self.levels:
@@ -104,7 +105,7 @@ class Consensus:
                 moved = sharpening.potts.sharpen(votes, features, sharpening.domains, graph, barred)
                 labels = np.where(sharpening.fixed[votes], votes, moved)
             # Errors gather at borders, where the neighbours have other labels.
-            around = graph.smooth(np.eye(scores.shape[1], dtype=np.float32)[labels], reach)
+            around = graph.smooth(np.eye(scores.shape[1], dtype=np.float32)[labels], border)
             own = np.arange(len(labels)), labels
             support = np.minimum((1 + chances[own]) / 2 * around[own], 1)
             confidence = support * evidence * level.range.confidence(ranged, labels)

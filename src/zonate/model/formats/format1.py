@@ -67,7 +67,7 @@ def _consensus(old: Record, kind: str) -> Record:
         {
             "classifier": {**level["ballot"], "scales": level["ballot"]["rungs"]},
             "sharpening": {"potts": potts, "domains": level["own"], "fixed": level["fixed"]},
-            "range": _range(level["extent"]),
+            "range": _range(level["extent"], width),
             "parents": None,
         }
         for level in old["levels"]
@@ -93,7 +93,7 @@ def _view(pseudocount: float, means: Any, scales: Any, axes: Any) -> Record:
 def _sece(old: Record) -> Record:
     correction = {"n_neighbors": _N_NEIGHBORS, "centre": None, "batch_effect": None}
     levels = [
-        {"mixture": level["mixture"], "range": _range(level["extent"]), "parents": None}
+        {"mixture": level["mixture"], "range": _range(level["extent"], None), "parents": None}
         for level in old["levels"]
     ]
     return {
@@ -110,5 +110,12 @@ def _alignment(atlas: Record, hops: float) -> Record:
     return {"hops": hops, "search": _SEARCH, "reference": reference, "harmony": None}
 
 
-def _range(extent: Record) -> Record:
-    return {**extent, "most_slack": 6, "temperature": 10}
+def _range(extent: Record, width: int | None) -> Record:
+    """Cut to the first `width` features: a second view fitted to noise made new slices seem odd.
+
+    The whitening is triangular, so its leading block is that of the leading features.
+    """
+    whitening = extent["whitening"][:width, :width]
+    usual = extent["usual"] * np.float32(len(whitening) / len(extent["whitening"]))
+    arrays = {"whitening": whitening, "centres": extent["centres"][:, :width], "usual": usual}
+    return {**arrays, "most_slack": 6, "temperature": 10}
