@@ -1,24 +1,21 @@
 """Refuse, before the long steps, whatever would make a later one fail."""
 
-import numpy as np
 from anndata import AnnData
 
-from zonate.arrays import Bools
-from zonate.comparison.design import Design
 from zonate.domains.fitted import check_memory
 from zonate.domains.labelling import check_enough_spots
 from zonate.domains.methods import METHODS
 from zonate.errors import InputError, Option
 from zonate.inputs import find_expression, find_positions, find_slices, read_tissue
 from zonate.inputs.batches import find_batches
-from zonate.inputs.replicates import find_covariates, find_samples
+from zonate.inputs.replicates import find_samples
 from zonate.model import DomainModel
 from zonate.pipeline.job import Job
 from zonate.pipeline.plan import Plan
 from zonate.pipeline.wording import renaming
-from zonate.tl._compare import _check_replicates, _reference_first
-from zonate.tl._gene_covariates import read_covariate, read_depth, read_groups
-from zonate.tl._name_domains import _gene_columns, _lists, _members
+from zonate.tl.inputs.gene_covariates import read_covariate, read_depth, read_groups
+from zonate.tl.inputs.gene_lists import match_gene_lists
+from zonate.tl.inputs.study import find_study
 
 
 def check_unread(job: Job, plan: Plan) -> None:
@@ -45,12 +42,11 @@ def check_plan(job: Job, plan: Plan) -> None:
         included = find_expression(adata, job.layer)[1].included
         if plan.comparison:
             with renaming(covariates="adjust_for"):
-                _check_design(adata, included, plan.replicate_key, **plan.comparison)
+                find_study(adata, included, plan.replicate_key, **plan.comparison)
         elif plan.replicate_key:
             find_samples(adata, included, plan.replicate_key, None)
     if plan.gene_sets:
-        columns = _gene_columns(adata)
-        _members(_lists(plan.gene_sets, columns), columns, adata)
+        match_gene_lists(adata, plan.gene_sets)
     _check_gene_columns(adata, plan)
 
 
@@ -59,23 +55,6 @@ def _check_room(job: Job, model: DomainModel) -> None:
     slices = find_slices(job.adata, positions, job.fields.get("library_key"))[0]
     check_enough_spots(len(slices), model.n_domains)
     check_memory(slices, model.n_domains)
-
-
-def _check_design(
-    adata: AnnData,
-    included: Bools,
-    replicate_key: str | None,
-    group_key: str,
-    reference: str | None,
-    covariates: list[str] | None,
-) -> None:
-    samples = find_samples(adata, included, replicate_key, group_key)
-    groups = _reference_first(samples.categories(adata.obs[group_key]), group_key, reference)
-    _check_replicates(adata, samples, groups, group_key)
-    donors = samples.categories(adata.obs[samples.replicate_key])
-    terms = find_covariates(adata, samples, covariates or ())
-    design = Design(groups.codes, donors.codes, list(groups.categories), terms)
-    design.models(np.ones(len(samples), bool))
 
 
 def _check_gene_columns(adata: AnnData, plan: Plan) -> None:

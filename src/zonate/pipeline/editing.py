@@ -25,7 +25,7 @@ from zonate.results.entry import table_result
 from zonate.results.labels import analyses, find_labels, find_layout, fit_record, recorded_option
 from zonate.results.ledger import read_ledger, remove_results
 from zonate.results.levels import family
-from zonate.tl._edit import _fit_options
+from zonate.tl.inputs.fit_options import fit_options
 
 _BY_GROUP = "spatial_genes_by_group"
 _COMPARISON = ("group_key", "reference", "covariates")
@@ -114,7 +114,7 @@ def _refit(job: Job, labels: pd.Series) -> None:
     record = fit_record(job.adata, "domain")
     if record.get("method", "consensus") != "consensus":
         notify("Only the consensus method learns from strokes, so it finds the new domains.")
-    options = _fit_options(record, {"method": "consensus"})
+    options = fit_options(record, {"method": "consensus"})
     batch_key = options.pop("batch_key", None)
     model = DomainModel(use_rep=record.get("use_rep"), **options)
     remove_results(job.adata, ["domain"])

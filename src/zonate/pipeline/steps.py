@@ -15,8 +15,8 @@ from zonate.pipeline.job import Job
 from zonate.pipeline.plan import Options, Plan, label_file
 from zonate.pipeline.wording import counted
 from zonate.results.ledger import write_result
+from zonate.results.quality import filter_spots
 from zonate.results.spatial_genes import gene_summary
-from zonate.tl._qc import filter_spots
 
 _GIVEN = "given_labels"
 

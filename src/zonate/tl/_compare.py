@@ -17,8 +17,6 @@ from zonate.markers.group_sums import domain_sums
 from zonate.progress_bar import showing_progress
 from zonate.results.labels import Labels, find_labels, recorded_option, store_tables
 from zonate.tl.inputs.study import Study, find_study
-from zonate.tl.inputs.study import _check_replicates as _check_replicates
-from zonate.tl.inputs.study import _reference_first as _reference_first
 
 
 @showing_progress()

@@ -29,8 +29,6 @@ from zonate.runtime.memory import require_memory
 from zonate.tl._domains import domains as find_domains
 from zonate.tl.inputs.fit_options import fit_options
 
-_fit_options = fit_options
-
 
 def rename_domains(
     adata: AnnData, names: Mapping[Any, str], *, key: str = "domain", copy: bool = False

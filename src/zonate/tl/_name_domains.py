@@ -19,9 +19,6 @@ from zonate.progress_bar import showing_progress
 from zonate.results.labels import Labels, find_labels, recorded_option, store_tables
 from zonate.results.markers import find_strata
 from zonate.tl._edit import rename_domains
-from zonate.tl.inputs.gene_lists import _gene_columns as _gene_columns
-from zonate.tl.inputs.gene_lists import _lists as _lists
-from zonate.tl.inputs.gene_lists import _members as _members
 from zonate.tl.inputs.gene_lists import match_gene_lists
 
 _GENES_SHOWN = 10
