@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from zonate.arrays import Ints
+from zonate.arrays import Float64, Floats, Ints
 
 
 def membership(codes: Ints, n_groups: int) -> sparse.csc_matrix:
@@ -22,3 +22,9 @@ def crosstab(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:
     """The number of spots in each pair of groups."""
     pairs = pair_codes(first, second, shape[1])
     return np.bincount(pairs + 1, minlength=shape[0] * shape[1] + 1)[1:].reshape(shape)
+
+
+def group_means(table: Floats, codes: Ints, rows: Ints) -> Float64:
+    """The mean of `table[rows]` in each group of `codes`, without forming it."""
+    counts = crosstab(codes, rows, (codes.max() + 1, len(table)))
+    return counts @ table / np.maximum(counts.sum(axis=1, keepdims=True), 1)

@@ -96,18 +96,6 @@ def scatter_rows(data: Float32, indices: Ints, indptr: Ints, dense: Float32, out
                 out[target, column] += value * dense[row, column]
 
 
-def indicator(codes: Ints) -> sparse.csr_matrix:
-    """Groups x rows, with a 1 for each row of a group. Its products are sums by group."""
-    ones = np.ones(len(codes), np.float32)
-    return sparse.csc_matrix((ones, codes, np.arange(len(codes) + 1))).tocsr()
-
-
-def group_means(table: Floats, codes: Ints, rows: Ints) -> Float64:
-    """The mean of `table[rows]` in each group of `codes`, without forming it."""
-    counts = indicator(codes) @ indicator(rows).T
-    return counts @ table[: counts.shape[1]] / np.maximum(np.bincount(codes), 1)[:, None]
-
-
 def group_sums(matrix: sparse.csr_matrix, codes: Ints) -> tuple[Ints, Float64]:
     """The groups that are present, and the sum of each one's rows."""
     present, places = np.unique(codes, return_inverse=True)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from zonate.arrays import Ints
 from zonate.domains.labelling import Batches, Labelling
+from zonate.groups import crosstab
 from zonate.numerics.products import sum_by_label
 
 _OWN_SHARE = 0.9
@@ -28,9 +29,7 @@ def batch_table(batches: Batches, labelling: Labelling) -> pd.DataFrame:
 
 def single_batch_domains(batches: Batches, labels: Ints, names: list[str]) -> pd.DataFrame:
     """The domains that lie in one batch alone, allowing for the batches' sizes."""
-    n, known = len(batches.names), labels >= 0
-    pairs = batches.codes[known].astype(int) * len(names) + labels[known]
-    counts = np.bincount(pairs, minlength=n * len(names)).reshape(n, -1)
+    counts = crosstab(batches.codes, labels, (len(batches.names), len(names)))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     own = np.flatnonzero(shares.max(axis=0) > _OWN_SHARE * shares.sum(axis=0))
     owners = np.array(batches.names)[shares.argmax(axis=0)[own]]

@@ -12,7 +12,6 @@ from zonate.results.fields import Field
 from zonate.results.labels import Labels
 from zonate.results.ledger import write_result
 from zonate.results.levels import level_tree
-from zonate.results.names import check_key as check_key
 from zonate.results.proportions import proportions_of
 
 DEFAULT_KEY = "domain"

@@ -15,10 +15,9 @@ from zonate.domains.shared.batch_effect import BatchEffect, fit_batch_effect, ge
 from zonate.domains.shared.gene_selection import GeneSample
 from zonate.domains.shared.principal_axes import N_AXES, Centred, principal_axes
 from zonate.domains.views import View
+from zonate.groups import group_means, membership
 from zonate.numerics.products import (
-    group_means,
     group_sums,
-    indicator,
     multiply,
     multiply_transposed,
 )
@@ -75,7 +74,9 @@ class Projection:
             return features, 0 * sums
 
         sizes = np.bincount(groups)
-        depths = (indicator(groups) @ depth_design(totals[rows], self.depths)).toarray()
+        depths = (
+            membership(groups, len(sizes)) @ depth_design(totals[rows], self.depths)
+        ).toarray()
         differences = (sums - depths @ self.views[0].means[:, found]) / np.maximum(sizes, 1)[
             :, None
         ]
@@ -136,7 +137,8 @@ def fit_projection(
     data, spreads = Centred(values, design, means), gene_spreads(variances)
 
     codes = np.unique(groups[rows], return_inverse=True)[1]
-    members, sizes = indicator(codes), np.bincount(codes)
+    sizes = np.bincount(codes)
+    members = membership(codes, len(sizes))
     differences = (group_sums(values, codes)[1] - members @ design @ means) / sizes[:, None]
     # With few genes, the first view already spans them all.
     two_views = len(rows) >= _SPOTS_PER_GENE * len(columns) and len(columns) > N_AXES

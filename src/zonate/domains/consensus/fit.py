@@ -28,6 +28,7 @@ _VIEW_WEIGHTS = [1, 0.5]  # when fits are scored
 _COUNTING_FITS = 6
 # Sharpening may shrink a domain, but one that keeps less than this of its spots is left as voted.
 _LEAST_SURVIVAL = 0.2
+_MOST_TRADED = 0.03  # of each of two domains
 
 
 def fit(training: Training) -> tuple[Consensus, Labelling, Float64 | None]:
@@ -66,11 +67,11 @@ def fit(training: Training) -> tuple[Consensus, Labelling, Float64 | None]:
     scales, needed = scales_at(hops), molecules_needed(tissue.kind, projection.target_total)
     model = Consensus(projection, N_NEIGHBORS, hops, scales, ranged, needed, alignment, levels)
 
-    labelling, voted = model.label(tissue, features, graphs, corrected)
-    while known is None and (protected := _protect_lost_domains(model, labelling, voted)):
+    labelling, moves = model.label(tissue, features, graphs, corrected)
+    while known is None and (protected := _block_bad_moves(model, moves)):
         model = protected
         del labelling
-        labelling, voted = model.label(tissue, features, graphs, corrected)
+        labelling, moves = model.label(tissue, features, graphs, corrected)
     return model, labelling, scores
 
 
@@ -105,7 +106,7 @@ def _fit_levels(
         # k domains differ along fewer than k directions; many more would only add noise.
         (members,) = fit_members(sample, [k], wilks(max(k + 5, 12)), settings.n_fits, rng)
         ensemble, labels, parents = _vote(members, labels)
-        sharpening = Sharpening(potts, own.from_labels(labels, k), np.zeros(k, bool))
+        sharpening = Sharpening(potts, own.from_labels(labels, k), np.zeros((k, k), bool))
         usual = measure_range(sample.smoothed[-1], labels, k)
         wanted = settings.sharpen and k > 1
         levels.append(ConsensusLevel(ensemble, sharpening if wanted else None, usual, parents))
@@ -129,16 +130,20 @@ def _vote(members: list[Member], coarse: Ints | None) -> tuple[Ensemble, Ints, I
     return ensemble, labels, parents
 
 
-def _protect_lost_domains(
-    model: Consensus, labelling: Labelling, voted: list[Ints]
-) -> Consensus | None:
-    """A model that keeps the domains which sharpening wiped out, or None if there are none."""
-    for i, (level, before) in enumerate(zip(model.levels, voted, strict=True)):
+def _block_bad_moves(model: Consensus, moves: list[Ints]) -> Consensus | None:
+    """A model whose sharpening neither wipes out domains nor sorts cells by type, if this one does.
+
+    Moving a border takes spots one way. Domains that trade many hold the same types of cell.
+    """
+    for i, (level, moved) in enumerate(zip(model.levels, moves, strict=True)):
+        before, after = moved.sum(axis=1), moved.sum(axis=0)
         if not before.all():
             raise too_alike(len(before), int(np.count_nonzero(before)))
-        after = np.bincount(labelling.labels[i] + 1, minlength=len(before) + 1)[1:]
-        if level.sharpening and (lost := after < _LEAST_SURVIVAL * before).any():
-            sharpening = replace(level.sharpening, fixed=level.sharpening.fixed | lost)
+        large = moved > _MOST_TRADED * before[:, None]
+        bad = (large & large.T) | (after < _LEAST_SURVIVAL * before)[:, None]
+        np.fill_diagonal(bad, False)
+        if level.sharpening and (bad & ~level.sharpening.blocked).any():
+            sharpening = replace(level.sharpening, blocked=level.sharpening.blocked | bad)
             levels = list(model.levels)
             levels[i] = replace(level, sharpening=sharpening)
             return replace(model, levels=levels)

@@ -15,6 +15,7 @@ from zonate.domains.shared.alignment import Alignment
 from zonate.domains.shared.confidence import DomainRange
 from zonate.domains.shared.mixture import Mixture
 from zonate.domains.shared.nesting import barred_domains
+from zonate.groups import crosstab
 from zonate.records import stored
 from zonate.runtime.progress import track
 from zonate.spatial.smoothing import SmoothingGraph, build_graph
@@ -25,7 +26,7 @@ from zonate.tissue import Tissue
 class Sharpening:
     potts: Potts = stored("potts")
     domains: Mixture = stored("domains")  # of the unsmoothed features that the Potts model reads
-    fixed: Bools = stored("fixed")  # the domains that lose no spots
+    blocked: Bools = stored("blocked")  # domains x domains: the moves that are not made
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,18 @@ class Consensus:
     def label(
         self, tissue: Tissue, features: Float32, graphs: list[SmoothingGraph], corrected: Float64
     ) -> tuple[Labelling, list[Ints]]:
-        """Label corrected features. Also gives each level's domain sizes before sharpening."""
+        """Label corrected features. Also counts each level's spots by voted and final label."""
         result = Labelling.blank(len(self.levels), features[:, : self.projection.width])
         result.corrected = corrected
-        voted = [np.zeros(level.classifier.n_domains, int) for level in self.levels]
+        moves = [np.zeros((level.classifier.n_domains,) * 2, int) for level in self.levels]
         for graph in track(graphs, "Labelling", len(graphs)):
             totals = tissue.summary.spot_totals[graph.rows]
             spatial, outcomes = self._label_slice(features[graph.rows], totals, graph)
             result.spatial[graph.rows] = spatial
-            for i, (sizes, labels, confidence) in enumerate(outcomes):
-                voted[i] += sizes
+            for i, (moved, labels, confidence) in enumerate(outcomes):
+                moves[i] += moved
                 result.labels[i, graph.rows], result.confidence[i, graph.rows] = labels, confidence
-        return result, voted
+        return result, moves
 
     def _label_slice(
         self, features: Float32, totals: Float64, graph: SmoothingGraph
@@ -103,13 +104,13 @@ class Consensus:
             labels = votes = scores.argmax(axis=1)
             if (sharpening := level.sharpening) is not None:
                 moved = sharpening.potts.sharpen(votes, features, sharpening.domains, graph, barred)
-                labels = np.where(sharpening.fixed[votes], votes, moved)
+                labels = np.where(sharpening.blocked[votes, moved], votes, moved)
             # Errors gather at borders, where the neighbours have other labels.
             around = graph.smooth(np.eye(scores.shape[1], dtype=np.float32)[labels], border)
             own = np.arange(len(labels)), labels
             support = np.minimum((1 + chances[own]) / 2 * around[own], 1)
             confidence = support * evidence * level.range.confidence(ranged, labels)
-            outcomes.append((np.bincount(votes, minlength=scores.shape[1]), labels, confidence))
+            outcomes.append((crosstab(votes, labels, (scores.shape[1],) * 2), labels, confidence))
         return spatial, outcomes
 
 

@@ -8,7 +8,8 @@ from zonate.arrays import Float32, Float64, Ints
 from zonate.domains.labelling import Batches, Study, slice_members
 from zonate.domains.shared.alignment import Alignment, fit_alignment, lie_apart, unrelated
 from zonate.domains.shared.batch_effect import BatchEffect, fit_batch_effect, gene_spreads
-from zonate.numerics.products import group_means, sum_by_label
+from zonate.groups import group_means
+from zonate.numerics.products import sum_by_label
 from zonate.records import stored
 from zonate.spatial.smoothing import N_NEIGHBORS, SmoothingGraph, build_graph, smooth_slices
 

@@ -6,7 +6,7 @@ from zonate.arrays import Float64
 
 MOST_TRIED = 24
 _SPOTS_PER_DOMAIN = 15
-_WORTH = 5.5
+_WORTH = 4.5
 _LEAST_GAIN = 0.05  # of the largest gain
 
 
@@ -23,10 +23,12 @@ def evidence(merits: Float64) -> Float64:
     """
     gains = np.diff(merits)
     arbitrary = gains[-max(len(gains) // 4, 1) :].mean()
-    return merits - max(_WORTH * arbitrary, _LEAST_GAIN * gains.max()) * np.arange(len(merits))
+    cost = max(_WORTH * arbitrary, _LEAST_GAIN * gains.max())
+    # The first split is free: the number is only chosen for tissue that has spatial structure.
+    return merits - cost * np.maximum(np.arange(len(merits)) - 1, 0)
 
 
 def chosen_levels(scores: Float64, n_spots: int) -> list[int]:
     """The best number and, if there are spots enough, a finer level with twice as many."""
     k = int(scores.argmax()) + 1
-    return [k, 2 * k] if 1 < k <= n_spots / (2 * _SPOTS_PER_DOMAIN) else [k]
+    return [k, 2 * k] if k <= n_spots / (2 * _SPOTS_PER_DOMAIN) else [k]

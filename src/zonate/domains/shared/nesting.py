@@ -3,12 +3,12 @@
 import numpy as np
 
 from zonate.arrays import Bools, Ints
+from zonate.groups import crosstab
 
 
 def choose_parents(fine: Ints, k: int, coarse: Ints, n_coarse: int) -> Ints:
     """For each fine domain, the coarse one that holds most of it. Every coarse one gets a child."""
-    pairs = fine.astype(int) * n_coarse + coarse
-    overlaps = np.bincount(pairs, minlength=k * n_coarse).reshape(k, n_coarse)
+    overlaps = crosstab(fine, coarse, (k, n_coarse))
     parents = overlaps.argmax(axis=1)
     for childless in np.setdiff1d(np.arange(n_coarse), parents):
         has_sibling = np.bincount(parents)[parents] > 1

@@ -66,7 +66,11 @@ def _consensus(old: Record, kind: str) -> Record:
     levels = [
         {
             "classifier": {**level["ballot"], "scales": level["ballot"]["rungs"]},
-            "sharpening": {"potts": potts, "domains": level["own"], "fixed": level["fixed"]},
+            "sharpening": {
+                "potts": potts,
+                "domains": level["own"],
+                "blocked": level["fixed"][:, None].repeat(len(level["fixed"]), axis=1),
+            },
             "range": _range(level["extent"], width),
             "parents": None,
         }
