@@ -9,6 +9,7 @@ import numpy as np
 from zonate.arrays import Bools, Float64, Floats, Ints
 from zonate.domains.consensus.sample import Sample
 from zonate.domains.shared.mixture import Mixture, Points, fit_mixture, refine
+from zonate.domains.shared.principal_axes import SMALL_ARRAY, SMALL_ARRAY_EFFORT
 from zonate.domains.shared.wilks import Wilks
 from zonate.runtime.parallel import map_threads
 from zonate.runtime.progress import track
@@ -16,8 +17,6 @@ from zonate.runtime.progress import track
 _WIDTHS = 16, 11, 22
 # Every fourth fit starts with extra components and merges them, which finds small domains.
 _SPARES = 0, 0, 0, 3
-# Of the mean variance. Without it, a direction in which a few rare cells differ counts in full.
-RIDGE = 0.02
 # The two halves of one Gaussian lie 2.65 standard deviations apart.
 _LEAST_SEPARATION = 3
 _SHORTLISTED = 1 / 3
@@ -53,14 +52,18 @@ def fit_members(
     sample: Sample, numbers: Sequence[int], wilks: Wilks, n_fits: int, rng: np.random.Generator
 ) -> list[list[Member]]:
     """`n_fits` members for each of the ascending `numbers`, over widths, scales and starts."""
+    spares: Sequence[int] = _SPARES
+    if len(sample.rows) < SMALL_ARRAY:
+        # The few odd spots that a spare component would find there are no domain.
+        spares, n_fits = [0], n_fits * SMALL_ARRAY_EFFORT
     readings = [columns for width in _WIDTHS for columns in sample.leading(width)]
     recipes = list(product(readings, range(len(sample.smoothed))))[:n_fits]
     seeds = rng.spawn(n_fits)
 
     def run(number: int) -> list[list[Member]]:
         columns, scale = recipes[number]
-        points = Points(sample.smoothed[scale][:, columns], RIDGE)
-        starts = zip(cycle(_SPARES), seeds[number :: len(recipes)])
+        points = Points(sample.smoothed[scale][:, columns])
+        starts = zip(cycle(spares), seeds[number :: len(recipes)])
         return [merge_down(points, scale, columns, spare, seed) for spare, seed in starts]
 
     def merge_down(

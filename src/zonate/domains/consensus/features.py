@@ -140,8 +140,8 @@ def fit_projection(
     sizes = np.bincount(codes)
     members = membership(codes, len(sizes))
     differences = (group_sums(values, codes)[1] - members @ design @ means) / sizes[:, None]
-    # With few genes, the first view already spans them all.
-    two_views = len(rows) >= _SPOTS_PER_GENE * len(columns) and len(columns) > N_AXES
+    # With few genes, the first view already spans most of them.
+    two_views = len(rows) >= _SPOTS_PER_GENE * len(columns) and len(columns) > 2 * N_AXES
     within = data.less(members.T, differences)
     scales, smoothing = (1 / spreads, step) if two_views or codes.any() else (spreads**0, None)
     axes = principal_axes(within, rng, scales, smoothing)

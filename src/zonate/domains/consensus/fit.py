@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from zonate.arrays import Float32, Float64, Ints
-from zonate.domains.consensus.ensemble import RIDGE, Member, fit_members, shortlist
+from zonate.domains.consensus.ensemble import Member, fit_members, shortlist
 from zonate.domains.consensus.features import fit_projection
 from zonate.domains.consensus.guided import fit_guided, guided_scales
 from zonate.domains.consensus.potts import Potts
@@ -90,7 +90,7 @@ def _fit_levels(
 
     def wilks(n: int) -> Wilks:
         views = [sample.features[:, columns] for columns in sample.leading(n)]
-        return Wilks(views, _VIEW_WEIGHTS[: len(views)], RIDGE)
+        return Wilks(views, _VIEW_WEIGHTS[: len(views)])
 
     if numbers is None:
         tried = fit_members(

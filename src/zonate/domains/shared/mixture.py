@@ -15,7 +15,7 @@ from zonate.records import stored
 from zonate.runtime.parallel import map_threads
 
 # Added to the covariance, relative to the mean variance, so that it is never singular.
-LEAST_RIDGE = 1e-6
+_RIDGE = 1e-6
 _SEEDING_POINTS = 4096
 KMEANS_STEPS = 8
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -51,12 +51,12 @@ class Mixture:
 class Points:
     """Points prepared once for many fits: centred, and stored in chunks that suit SIMD."""
 
-    def __init__(self, x: Floats, ridge: float = LEAST_RIDGE) -> None:
+    def __init__(self, x: Floats) -> None:
         self.n, self.n_dims = x.shape
         self.centre = x.mean(axis=0, dtype=np.float64)
         centred = x - self.centre
         self.scatter = centred.T @ centred / self.n
-        self.ridge = ridge * (np.trace(self.scatter) / self.n_dims or 1.0) * np.eye(self.n_dims)
+        self.ridge = _RIDGE * (np.trace(self.scatter) / self.n_dims or 1.0) * np.eye(self.n_dims)
         self.rows = centred.astype(np.float32)
         padded = np.pad(self.rows, ((0, -self.n % CHUNK), (0, 0)))
         self.chunks = padded.reshape(-1, CHUNK, self.n_dims).transpose(0, 2, 1).copy()

@@ -11,6 +11,8 @@ from zonate.numerics.products import multiply, multiply_transposed
 N_AXES = 24
 _SPARE_AXES, _POWER_STEPS = 8, 5
 _HOPS = 4
+# Below this many spots, answers vary most with the seed and work is cheap, so more is done.
+SMALL_ARRAY, SMALL_ARRAY_EFFORT = 1000, 3
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ def principal_axes(
     step: sparse.csr_matrix | None = None,
 ) -> Floats:
     """Orthonormal columns, by subspace iteration after `scales` and smoothing by `step`."""
-    n_genes = data.values.shape[1]
+    n_spots, n_genes = data.values.shape
     stretch = 1 if scales is None else scales[:, None]
     steps = [] if step is None else [step] * _HOPS + [step.T.tocsr()] * _HOPS
     image: Floats = rng.standard_normal((n_genes, min(N_AXES + _SPARE_AXES, n_genes)))
-    for _ in range(_POWER_STEPS):
+    for _ in range(_POWER_STEPS * (SMALL_ARRAY_EFFORT if n_spots < SMALL_ARRAY else 1)):
         scores = data.times(np.linalg.qr(image)[0] * stretch)
         for matrix in steps:
             scores = multiply(matrix, scores)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zonate.arrays import Bools, Floats, Ints
-from zonate.domains.shared.mixture import LEAST_RIDGE, Points
+from zonate.domains.shared.mixture import Points
 from zonate.numerics.products import sum_by_label
 
 
@@ -16,13 +16,11 @@ class Wilks:
     several views of them, the merit is a weighted sum.
     """
 
-    def __init__(
-        self, views: Sequence[Floats], weights: Sequence[float] = (1,), ridge: float = LEAST_RIDGE
-    ) -> None:
+    def __init__(self, views: Sequence[Floats], weights: Sequence[float] = (1,)) -> None:
         # Each spot is cut to unit length, so that a few extreme spots cannot outweigh the rest.
         views = [view - view.mean(axis=0) for view in views]
         views = [v / (np.linalg.norm(v, axis=1, keepdims=True) + 1e-30) for v in views]
-        self.views, self.weights = [Points(view, ridge) for view in views], np.array(weights)
+        self.views, self.weights = [Points(view) for view in views], np.array(weights)
         self.volumes = np.array([np.linalg.slogdet(v.scatter + v.ridge)[1] for v in self.views])
 
     def merit(self, labels: Ints, k: int) -> float:
