@@ -89,3 +89,9 @@ def test_few_faint_spatial_genes_are_not_called_no_structure(caplog):
     zn.tl.domains(noise)
     assert "too few or faint" in caplog.text
     assert "No spatial structure" not in caplog.text
+
+
+def test_a_step_in_depth_is_no_structure_in_real_cells(real_data):
+    """Real cell types differ in depth, which a plain depth covariate does not allow for."""
+    adata = zn.read(real_data / "starmap_cortex.h5ad")
+    test_a_step_in_depth_alone_is_no_structure(adata)

@@ -14,7 +14,6 @@ from zonate.tissue import Tissue
 
 _TESTED_GENES, _TESTED_SPOTS = 32, 30_000
 _FALSE_ALARM = 1e-3
-_LINEAR = "counts", "intensities"
 # At a false discovery rate of 5%, noise gives one gene in 20 tissues, and three in 400.
 _FDR, _FEWEST_GENES = 0.05, 3
 
@@ -38,7 +37,7 @@ def _has_clear_gene(tissue: Tissue, columns: Ints) -> bool:
             tissue.summary.gene_spots[columns],
             tissue.positions[some],
             kind=tissue.kind,
-            depth=tissue.summary.spot_totals[some] if tissue.kind in _LINEAR else None,
+            depth="total" if has_total(tissue) else None,
         )
         if (evidence.log_p < threshold).any():
             return True
@@ -52,7 +51,7 @@ def slices_differ(tissue: Tissue, ranked: Ints) -> bool:
         return False
     rows = rows[:: -(-len(rows) // _TESTED_SPOTS)]
     values = tissue.counts.select(rows, ranked[:_TESTED_GENES]).load().toarray()
-    if tissue.kind in _LINEAR:
+    if tissue.kind in ("counts", "intensities"):
         values *= depth_factors(tissue.summary.spot_totals[rows])[:, None]
     values -= values.mean(axis=0)
     sizes, sums = sum_by_label(values, tissue.slices[rows], n_slices)
