@@ -5,6 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from zonate.arrays import Float64, Ints
 from zonate.errors import check_number
 from zonate.numerics.jit import kernel
 from zonate.runtime.memory import require_memory
@@ -100,13 +101,13 @@ def simulate(
     return adata
 
 
-def _labels(codes: np.ndarray, prefix: str) -> pd.Categorical:
+def _labels(codes: Ints, prefix: str) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, [f"{prefix}{i + 1}" for i in range(codes.max() + 1)])
 
 
 def _layout(
-    points: np.ndarray, n_domains: int, smallest_share: float | None, random: np.random.Generator
-) -> np.ndarray:
+    points: Float64, n_domains: int, smallest_share: float | None, random: np.random.Generator
+) -> Ints:
     n_blobs = n_domains // 3
     n_layers = n_domains - n_blobs
     height = points[:, 1] + 0.06 * np.sin(2 * np.pi * (1.3 * points[:, 0] + random.random()))
@@ -122,7 +123,7 @@ def _layout(
     return domains
 
 
-def _markers(n_groups: int, n_genes: int, share: float, random: np.random.Generator) -> np.ndarray:
+def _markers(n_groups: int, n_genes: int, share: float, random: np.random.Generator) -> Float64:
     """Log fold changes that raise a few genes in each group."""
     shifts = np.zeros((n_groups, n_genes))
     for shift in shifts:
@@ -132,7 +133,7 @@ def _markers(n_groups: int, n_genes: int, share: float, random: np.random.Genera
 
 
 def _draw_counts(
-    rates: np.ndarray, profile: np.ndarray, totals: np.ndarray, random: np.random.Generator
+    rates: Float64, profile: Ints, totals: Ints, random: np.random.Generator
 ) -> sparse.csr_matrix:
     cumulative = np.cumsum(rates / rates.sum(axis=1, keepdims=True), axis=1)
 
@@ -151,9 +152,7 @@ def _draw_counts(
 
 
 @kernel
-def _draw_genes(
-    cumulative: np.ndarray, profile: np.ndarray, indptr: np.ndarray, uniform: np.ndarray
-) -> np.ndarray:
+def _draw_genes(cumulative: Float64, profile: Ints, indptr: Ints, uniform: Float64) -> Ints:
     genes = np.empty(len(uniform), np.int32)
     for cell in range(len(profile)):
         table = cumulative[profile[cell], :-1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zonate.arrays import Float64, Ints, Strings
 from zonate.counts.blocks import Counts
 from zonate.counts.summary import Kind, Summary
 
@@ -14,9 +15,9 @@ class Tissue:
 
     counts: Counts
     summary: Summary
-    genes: np.ndarray  # names
-    positions: np.ndarray  # float64, spots x 2 or 3, in the user's own unit and origin
-    slices: np.ndarray  # each spot's index into `slice_names`
+    genes: Strings  # names
+    positions: Float64  # spots x 2 or 3, in the user's own unit and origin
+    slices: Ints  # each spot's index into `slice_names`
     slice_names: list[str]
 
     @property
@@ -24,6 +25,6 @@ class Tissue:
         return self.summary.kind
 
     @property
-    def occupied(self) -> np.ndarray:
+    def occupied(self) -> Ints:
         """The rows of the spots that are not empty."""
         return np.flatnonzero(self.summary.spot_genes)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
+from zonate.arrays import Ints
 from zonate.runtime.parallel import cluster_client, map_cluster
 from zonate.runtime.progress import track
 
@@ -28,8 +30,8 @@ class Counts:
     """
 
     source: Any
-    rows: np.ndarray | None = None  # ascending
-    genes: np.ndarray | None = None
+    rows: Ints | None = None  # ascending
+    genes: Ints | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,7 +41,7 @@ class Counts:
             n_genes if self.genes is None else len(self.genes),
         )
 
-    def select(self, rows: np.ndarray | None = None, genes: np.ndarray | None = None) -> "Counts":
+    def select(self, rows: Ints | None = None, genes: Ints | None = None) -> "Counts":
         """Narrow to ascending row numbers, and to gene numbers in any order. Reads nothing."""
         narrowed = self
         if rows is not None and len(rows) < self.shape[0]:
@@ -52,7 +54,7 @@ class Counts:
         self,
         func: Callable[..., T],
         *shared: Any,
-        per_row: Sequence[np.ndarray] = (),
+        per_row: Sequence[NDArray[Any]] = (),
         step: str = "Reading counts",
     ) -> Iterator[T]:
         """`func(block, *(array[the block's rows] for array in per_row), *shared)`, in row order."""
@@ -69,12 +71,12 @@ class Counts:
             return sparse.csr_matrix(self.shape, dtype=np.float32)
         return sparse.vstack(list(self.map(_identity)), format="csr")
 
-    def _spans(self) -> list[tuple[slice, np.ndarray | None, slice]]:
+    def _spans(self) -> list[tuple[slice, Ints | None, slice]]:
         """For each block: its rows in the source, those kept, and its rows in the selection."""
         # Edges depend on the shape alone, so sums agree however the matrix is stored.
         n_rows, n_genes = self.source.shape
         size = block_rows(n_genes)
-        spans: list[tuple[slice, np.ndarray | None, slice]] = []
+        spans: list[tuple[slice, Ints | None, slice]] = []
         for start in range(0, n_rows, size):
             stored = slice(start, min(start + size, n_rows))
             if self.rows is None:
@@ -95,7 +97,7 @@ class Counts:
         return block
 
 
-def _csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_genes: int) -> Any:
+def _csr(data: NDArray[Any], indices: Ints, indptr: Ints, n_genes: int) -> Any:
     # SciPy's constructor copies any array that is a small view of a larger one.
     block = sparse.csr_matrix((len(indptr) - 1, n_genes), dtype=data.dtype)
     block.data, block.indices, block.indptr = data, indices, indptr
@@ -111,8 +113,8 @@ def _row_view(matrix: Any, rows: slice) -> sparse.csr_matrix:
 def _apply(
     func: Callable[..., T],
     block: Any,
-    rows: np.ndarray | None,
-    genes: np.ndarray | None,
+    rows: Ints | None,
+    genes: Ints | None,
     *args: Any,
 ) -> T:
     if not sparse.issparse(block):

@@ -1,14 +1,14 @@
 """Find a model's genes in new data, by name."""
 
-import numpy as np
 import pandas as pd
 
+from zonate.arrays import Ints, Strings
 from zonate.errors import InputError, listing
 
 LEAST_SHARED = 0.5
 
 
-def match_genes(wanted: np.ndarray, available: np.ndarray) -> np.ndarray:
+def match_genes(wanted: Strings, available: Strings) -> Ints:
     """For each wanted gene, its column in `available`, or -1. Repeated names pair up in order."""
     columns = _numbered(available).get_indexer(_numbered(wanted))
     n_found = int((columns >= 0).sum())
@@ -22,6 +22,6 @@ def match_genes(wanted: np.ndarray, available: np.ndarray) -> np.ndarray:
     return columns
 
 
-def _numbered(names: np.ndarray) -> pd.MultiIndex:
+def _numbered(names: Strings) -> pd.MultiIndex:
     series = pd.Series(names, dtype=object)
     return pd.MultiIndex.from_arrays([series, series.groupby(series).cumcount()])

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from zonate.arrays import Bools, Float64, Ints
+from zonate.arrays import Bools, Float64, Floats, Ints
 from zonate.spatial.neighbors import nearest_neighbors
 
 _SAMPLE_SPOTS = 30_000
@@ -70,7 +70,7 @@ class Pattern:
         return float(np.median(distances))
 
     @cached_property
-    def regularity(self) -> Float64:
+    def regularity(self) -> Floats:
         return self._regularity(self.neighbors.distance)
 
     @property
@@ -143,7 +143,7 @@ class Pattern:
         parts = (np.ceil(places.to_numpy() * n).astype(np.int64) for n in (2, 3, 4, 8, 32, 128))
         return any(self.repulsion(part) > REPELLED for part in parts)
 
-    def _regularity(self, distances: Float64) -> Float64:
+    def _regularity(self, distances: Floats) -> Floats:
         first, third = distances[:, 0], distances[:, 2]
         usable = np.isfinite(third) & (third > 0)
         ratio = np.divide(first, third, out=np.zeros(len(first)), where=usable)

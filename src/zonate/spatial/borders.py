@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from zonate.arrays import Floats, Ints
 from zonate.runtime.parallel import thread_count
 from zonate.spatial.neighbors import nearest_neighbors, slice_rows
 
@@ -13,8 +14,8 @@ _BLOCK_PAIRS = 2**16
 
 
 def find_borders(
-    positions: np.ndarray, slices: np.ndarray, labels: np.ndarray, n_domains: int
-) -> tuple[np.ndarray, np.ndarray]:
+    positions: Floats, slices: Ints, labels: Ints, n_domains: int
+) -> tuple[Ints, Floats]:
     """The symmetric domains x domains count of touching pairs, and each spot's distance.
 
     The border runs through the midpoints of those pairs. The distance is NaN for a spot with no
@@ -37,7 +38,7 @@ def find_borders(
     return contacts + contacts.T, distance
 
 
-def _touching_pairs(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _touching_pairs(points: Floats, labels: Ints) -> Ints:
     """Near pairs from different domains with no spot between them (Gabriel's rule), once each."""
     near = nearest_neighbors(points, _NEIGHBORS_PER_AXIS * points.shape[1])
     reach = near.distance[:, 3]

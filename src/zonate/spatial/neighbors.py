@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from zonate.arrays import Bools, Float32, Floats, Ints
 from zonate.runtime.parallel import thread_count
 
 _QUERY_ROWS = 2**17
@@ -14,21 +15,21 @@ _QUERY_ROWS = 2**17
 class Neighbors:
     """Row i lists spot i's neighbours, nearest first. A spare slot holds i, infinitely far."""
 
-    index: np.ndarray  # spots x k, int32
-    distance: np.ndarray  # spots x k, float32
+    index: Ints  # spots x k, int32
+    distance: Float32  # spots x k
 
     @property
-    def present(self) -> np.ndarray:
+    def present(self) -> Bools:
         return np.isfinite(self.distance)
 
 
-def slice_rows(slices: np.ndarray) -> list[np.ndarray]:
+def slice_rows(slices: Ints) -> list[Ints]:
     """The ascending row numbers of each slice, given codes 0, 1, 2, ..."""
     return np.split(np.argsort(slices, kind="stable"), np.cumsum(np.bincount(slices))[:-1])
 
 
 def nearest_neighbors(
-    positions: np.ndarray, k: int, *, slices: np.ndarray | None = None, radius: float = np.inf
+    positions: Floats, k: int, *, slices: Ints | None = None, radius: float = np.inf
 ) -> Neighbors:
     """Each spot's `k` nearest other spots in its own slice, no farther than `radius`."""
     n = len(positions)

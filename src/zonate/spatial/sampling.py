@@ -3,18 +3,19 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from zonate.arrays import Float64, Ints
 from zonate.spatial.neighbors import slice_rows
 
 _PATCH_SPOTS = 256
 
 
 def sample_patches(
-    positions: np.ndarray,
-    slices: np.ndarray,
+    positions: Float64,
+    slices: Ints,
     size: int,
     rng: np.random.Generator,
     patch_spots: int = _PATCH_SPOTS,
-) -> np.ndarray:
+) -> Ints:
     """About `size` ascending rows, in compact patches spread over every slice."""
     if len(positions) <= size:
         return np.arange(len(positions))
