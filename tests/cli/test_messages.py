@@ -15,6 +15,7 @@ from zonate.pipeline.wording import FLAGS, with_flags
         (["--domains", ","], "--domains is ','"),
         (["--domains", "0"], "--domains is 0; give a whole number"),
         (["--platform", "xenon"], "--platform is 'xenon'; choose one of"),
+        (["--method", "banksy"], "--method is 'banksy'; choose one of 'consensus', 'sece'"),
         (["--bin-size", "8"], "leave --bin-size out"),
         (["--spatial-key", "xy"], "with --spatial-key."),
         (["--layer", "bin_size"], "There is no layer 'bin_size'"),

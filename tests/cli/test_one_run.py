@@ -30,6 +30,6 @@ def test_a_run_checks_its_counts_once(zonate, slices, out, monkeypatch):
 
 def test_sece_without_its_extra_fails_before_reading(spawn, slices, out):
     hidden = "import sys; sys.modules['torch'] = None"
-    done = spawn("run", slices[0], "--method", "sece", "--out", out, before=hidden)
+    done = spawn("run", slices[0], "--method", "SECE", "--out", out, before=hidden)
     assert done.returncode == 1 and 'pip install ".[sece]"' in done.stderr
     assert "Reading" not in done.stderr

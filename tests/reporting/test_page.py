@@ -8,6 +8,7 @@ import pytest
 from anndata import AnnData
 
 import zonate as zn
+from zonate.domains.methods import METHODS
 
 MARKUP = "</script><img src=x onerror=alert(1)>$data"
 
@@ -180,6 +181,21 @@ def test_a_saved_model_is_not_described_as_a_fit(show, tissue):
     text = page.inner_text("#methods")
     assert "a saved model labelled" in text and "chosen from the data" not in text
     assert page.locator("#evidence").count() == 0
+
+
+def test_a_guided_fit_is_not_described_as_a_vote(show, tissue):
+    zn.tl.domains(tissue, 2)
+    assert "Potts model" in show(tissue).inner_text("#methods")
+    tissue.obs["drawn"] = tissue.obs["domain"].where(np.arange(tissue.n_obs) % 10 == 0)
+    zn.tl.domains(tissue, labels="drawn")
+    text = show(tissue).inner_text("#methods")
+    assert "linear discriminant" in text and "consensus" not in text and "n_fits" not in text
+
+
+def test_a_method_needs_only_its_registration(show, tissue, monkeypatch):
+    monkeypatch.setitem(METHODS, "mine", METHODS["consensus"])
+    zn.tl.domains(tissue, 2, method="mine")
+    assert "found with Zonate's method “mine”" in show(tissue).inner_text("#methods")
 
 
 def test_lines_join_a_paired_donors_points(show, study, study_report):

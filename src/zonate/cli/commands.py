@@ -62,7 +62,7 @@ def run(
     session: Session,
     *,
     domains: opt.Domains = None,
-    method: opt.Method = opt.DomainMethod.CONSENSUS,
+    method: opt.Method = "consensus",
     batch_key: opt.BatchKey = None,
     labels: opt.Labels = None,
     pixel_size: opt.PixelSize = None,
@@ -81,13 +81,13 @@ def run(
 
         if pixel_size is not None and not labels:
             raise InputError("--pixel-size needs --labels; add that, or leave it out.")
-        names = [field.name for field in fields(DomainModel(method=method.value).settings)]
+        names = [field.name for field in fields(DomainModel(method=method).settings)]
         for_genes, for_domains = values.settings(settings, values.GENE_SETTINGS[gene_method], names)
         options = {"use_rep": use_rep, "device": device, "rng": seed, **for_domains}
         plan = Plan(
             seed,
             source.min_counts,
-            model=DomainModel(values.domain_numbers(domains), method=method.value, **options),
+            model=DomainModel(values.domain_numbers(domains), method=method, **options),
             batch_key=values.batch_key(batch_key),
             labels=labels or [],
             pixel_size=pixel_size,

@@ -10,11 +10,6 @@ _INPUT, _GENES, _DOMAINS, RUNNING = "Input", "Spatial genes", "Domains", "Runnin
 _NAMES, _GROUPS = "Names and cell types", "Comparing groups"
 
 
-class DomainMethod(StrEnum):
-    CONSENSUS = "consensus"
-    SECE = "sece"
-
-
 class GeneMethod(StrEnum):
     SCORE = "score"
     SOMDE = "somde"
@@ -105,7 +100,7 @@ Domains = Annotated[
     str | None,
     _in(_DOMAINS, "How many: 7, or 5,10,20 for several levels. Chosen if left out.", "K"),
 ]
-Method = Annotated[DomainMethod, _in(_DOMAINS, "consensus or sece.", "NAME", case_sensitive=False)]
+Method = Annotated[str, _in(_DOMAINS, "The method, such as sece.", "NAME", parser=str.lower)]
 BatchKey = Annotated[
     str | None,
     _in(_DOMAINS, "The obs column of batches, or 'none'. Each slice if left out.", "COLUMN"),

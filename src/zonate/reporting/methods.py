@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from zonate._version import __version__
+from zonate.domains.methods import METHODS
 from zonate.reporting.findings import Findings, current_record, has_spatial_genes
 from zonate.reporting.quality import evidence
 from zonate.reporting.words import as_text, lacking_structure, platform_name, spot_word
@@ -26,10 +27,11 @@ _GENE_METHODS = {
 }
 _DOMAIN_METHODS = {
     "consensus": "the consensus of several Gaussian mixtures, fitted to {} averaged over "
-    "neighbouring {}s",
+    "neighbouring {}s at three scales",
     "sece": "SECE [2], which combines {} over neighbouring {}s by graph attention and clusters "
     "them with a Gaussian mixture",
 }
+_GUIDED = "a linear discriminant on {} of each {} and of its surroundings at two scales"
 _KINDS = {"log": "log-normalised values", "scaled": "scaled values"}
 
 
@@ -100,13 +102,10 @@ def _domains(found: Findings) -> Iterator[str]:
     record = fit_record(adata, key)
     if found.labels is None:
         return
-    if record.get("method") not in _DOMAIN_METHODS:
+    if record.get("method") not in METHODS:
         yield f"The domains are the labels in the column “{key}”."
     else:
-        features = "expression features"
-        if "use_rep" in record:
-            features = f"the given features “{record['use_rep']}”"
-        how = _DOMAIN_METHODS[record["method"]].format(features, spot) + _options(record)
+        how = _domain_method(record, spot)
         if record.get("applied"):
             yield f"No domains were fitted to these data: a saved model labelled the {spot}s."
             yield f"That model was made earlier with {how}."
@@ -120,10 +119,27 @@ def _domains(found: Findings) -> Iterator[str]:
         yield f"{cause}."
 
 
+def _domain_method(record: Mapping[str, Any], spot: str) -> str:
+    method, features = record["method"], "expression features"
+    if "use_rep" in record:
+        features = f"the given features “{record['use_rep']}”"
+    # A saved model does not say whether labels guided its fit.
+    is_unsure = record.get("applied") and METHODS[method].takes_labels
+    if is_unsure or method not in _DOMAIN_METHODS:
+        return f"Zonate's method “{method}”, on {features}{_options(record)}"
+    if method == "consensus" and "labels_key" in record:
+        return _GUIDED.format(features, spot) + _options(record, "n_fits", "sharpen")
+    how = _DOMAIN_METHODS[method].format(features, spot)
+    if record["params"].get("sharpen"):
+        how += ", with borders then sharpened by a Potts model"
+    return how + _options(record)
+
+
 def _fit(found: Findings, record: Mapping[str, Any]) -> Iterator[str]:
     number = record.get("n_domains_fitted", record["n_domains"])
     if chosen := sorted({*record["params"]} - {"rng", *record.get("settings", record["params"])}):
-        yield f"Of these settings, {' and '.join(chosen)} followed from the data."
+        names = " and ".join(filter(None, [", ".join(chosen[:-1]), chosen[-1]]))
+        yield f"Of these settings, {names} followed from the data."
     if "labels_key" in record:
         given = record.get("label_agreement")
         n = "" if given is None else f"{given['n_labelled'].sum():,} "

@@ -14,7 +14,7 @@ def domains(
     n_domains: int | Iterable[int] | None = None,
     *,
     labels: str | None = None,
-    method: Literal["consensus", "sece"] = "consensus",
+    method: str = "consensus",
     use_rep: str | None = None,
     device: str | None = None,
     layer: str | None = None,
