@@ -28,10 +28,10 @@ def _map_rows(func: Callable[[slice], T], matrix: sparse.csr_matrix, most: int) 
     return map_spans(func, n, max(n * _SPAN_ENTRIES // max(matrix.nnz, 1), n // most, 1))
 
 
-def multiply(matrix: sparse.csr_matrix, dense: Floats) -> Float32:
+def multiply(matrix: sparse.csr_matrix, dense: Floats, out: Float32 | None = None) -> Float32:
     """`matrix @ dense`, in float32."""
     dense = np.ascontiguousarray(dense, np.float32)
-    product = np.empty((matrix.shape[0], dense.shape[1]), np.float32)
+    product = np.empty((matrix.shape[0], dense.shape[1]), np.float32) if out is None else out
 
     def fill(rows: slice) -> None:
         indptr = matrix.indptr[rows.start : rows.stop + 1]

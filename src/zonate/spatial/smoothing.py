@@ -23,8 +23,10 @@ class SmoothingGraph:
 
     def smooth(self, values: Float32, hops: float) -> Float32:
         """A fraction of a hop blends the values before and after it."""
-        for _ in range(int(hops)):
-            values = multiply(self.step, values)
+        # Two arrays take turns: on large slices, fresh memory costs more than the hop.
+        spare = None
+        for hop in range(int(hops)):
+            values, spare = multiply(self.step, values, spare), values if hop else None
         if part := np.float32(hops % 1):
             values = (1 - part) * values + part * multiply(self.step, values)
         return values

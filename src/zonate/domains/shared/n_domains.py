@@ -6,7 +6,7 @@ from zonate.arrays import Float64
 
 MOST_TRIED = 24
 _SPOTS_PER_DOMAIN = 15
-_WORTH = 4.5
+_WORTH = 5.5
 _LEAST_GAIN = 0.05  # of the largest gain
 
 
