@@ -47,6 +47,27 @@ def tools(a, out):
     }
 
 
+def study_tools(a):
+    """The rows are dealt to six donors, and the domains stand in for drawn labels and cell types."""
+
+    def prepare():
+        donors = np.arange(a.n_obs) % 6
+        a.obs["donor"], a.obs["group"] = pd.Categorical(donors), pd.Categorical(donors % 2)
+        a.obs["drawn"] = a.obs["domain"].where(np.arange(a.n_obs) % 50 == 0)
+
+    lists = {f"List {i}": list(a.var_names[10 * i : 10 * i + 10]) for i in range(20)}
+    return {
+        "tl.qc": lambda: (prepare(), zn.tl.qc(a)),
+        "tl.domains, labels": lambda: zn.tl.domains(a, labels="drawn", key_added="guided"),
+        "tl.spatial_genes, groupby": lambda: zn.tl.spatial_genes(a, groupby="domain"),
+        "tl.pseudobulk": lambda: zn.tl.pseudobulk(a, replicate_key="donor"),
+        "tl.compare": lambda: zn.tl.compare(a, "group", replicate_key="donor"),
+        "tl.name_domains": lambda: zn.tl.name_domains(a, lists),
+        "tl.deconvolve": lambda: zn.tl.deconvolve(a, a[:5000].copy(), cell_type_key="domain"),
+        "tl.for_scanpy": lambda: zn.tl.for_scanpy(a),
+    }
+
+
 def plots(a):
     def drawn(name, *arguments, **options):
         from matplotlib import pyplot
@@ -57,6 +78,8 @@ def plots(a):
     plain = "domains confidence genes patterns gene_ranking markers composition embedding"
     return {
         **{f"pl.{name}": lambda name=name: drawn(name) for name in plain.split()},
+        "pl.abundance": lambda: drawn("abundance"),
+        "pl.cell_types": lambda: drawn("cell_types"),
         "pl.trajectory": lambda: drawn("trajectory"),
         "pl.gene": lambda: drawn("gene", a.var["spatial_score"].idxmax()),
         "pl.values": lambda: drawn("values", "domain_pseudotime"),
@@ -87,7 +110,7 @@ def time_calls(path, record):
     out, read = scratch("interface"), []
     out.mkdir(exist_ok=True)
     times = {"read": seconds(lambda: read.append(zn.read(path)), warm=False)}
-    calls = tools(read[0], out) | plots(read[0]) | results(read[0], out)
+    calls = tools(read[0], out) | study_tools(read[0]) | plots(read[0]) | results(read[0], out)
     times |= {name: seconds(call, warm=False) for name, call in calls.items()}
     scratch(record).write_text(json.dumps(times))
 

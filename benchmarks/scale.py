@@ -83,8 +83,7 @@ def draw(table):
 
 def beside_cellcharter():
     rows = []
-    harder = simulated(1_000_000, "faint", effect=0.85)
-    for name, k in ((XENIUM, 10), (simulated(1_000_000), K), (harder, K)):
+    for name, k in ((XENIUM, 10), (simulated(1_000_000), K)):
         adata = load(name)
         ours = seconds(partial(zn.tl.domains, adata, k))
         run = peer("cellcharter", name, "-k", k, warm=name == XENIUM)

@@ -95,6 +95,9 @@ def test_batches_may_span_slices_or_be_left_uncorrected(slices, score):
     assert zn.metrics.ari(slices.obs["sample"], slices.obs["domain"]) > 0.95
     with pytest.raises(zn.InputError, match="batch_key is 'donor'"):
         zn.tl.domains(slices, 3, batch_key="donor")
+    slices.obs["cell"] = slices.obs_names
+    with pytest.raises(zn.InputError, match="5,400 batches"):
+        zn.tl.domains(slices, 3, batch_key="cell")
 
 
 def test_no_tumour_collapses_into_one_domain(real_data):

@@ -13,6 +13,8 @@ from zonate.tissue import Tissue
 
 BatchKey = str | Literal[False] | None
 
+MOST_BATCHES = 5000
+
 
 def find_batches(adata: AnnData, tissue: Tissue, batch_key: BatchKey) -> Batches | None:
     """By default each slice is a batch. False gives None: nothing is to be corrected."""
@@ -32,6 +34,13 @@ def find_batches(adata: AnnData, tissue: Tissue, batch_key: BatchKey) -> Batches
                 f"obs[{batch_key!r}] names no batch for {n_missing:,} spots; fill in or drop them."
             )
         codes, names = np.maximum(column.codes, 0).astype(np.int32), [*map(str, column.categories)]
+    if len(names) > MOST_BATCHES:
+        raise InputError(
+            f"There are {len(names):,} batches, and the limit is {MOST_BATCHES:,}; name a column "
+            "of slides or donors with ",
+            Option("batch_key"),
+            ".",
+        )
     if (fields := find_fields(adata)) is not None:
         within = (codes.astype(np.int64) * len(tissue.slice_names) + tissue.slices) * len(fields)
         fields = pd.factorize(within + fields)[0].astype(np.int32)

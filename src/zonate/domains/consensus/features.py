@@ -18,6 +18,7 @@ from zonate.domains.views import View
 from zonate.groups import group_means, membership
 from zonate.numerics.products import (
     group_sums,
+    map_spans,
     multiply,
     multiply_transposed,
 )
@@ -81,7 +82,12 @@ class Projection:
             :, None
         ]
         effects = self.batch_effect.estimate(differences, sizes, found)
-        features[rows] -= (effects @ np.hstack(weights)).astype(np.float32)[groups]
+        shifts = (effects @ np.hstack(weights)).astype(np.float32)
+
+        def correct(span: slice) -> None:
+            features[rows[span]] -= shifts[groups[span]]
+
+        map_spans(correct, len(rows))
         return features, group_means(effects, batches.codes[rows], groups)
 
     def _weights(self, view: View, found: Ints) -> Float32:
