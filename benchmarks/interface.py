@@ -48,7 +48,7 @@ def tools(a, out):
 
 
 def study_tools(a):
-    """The rows are dealt to six donors, and the domains stand in for drawn labels and cell types."""
+    """The rows are dealt to six donors. The domains stand in for drawn labels and cell types."""
 
     def prepare():
         donors = np.arange(a.n_obs) % 6

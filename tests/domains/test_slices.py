@@ -104,3 +104,10 @@ def test_no_tumour_collapses_into_one_domain(real_data):
     adata = zn.read([real_data / f"her2st_{name}.h5ad" for name in ("A1", "D1", "G2", "H1")])
     zn.tl.domains(adata, 6)
     assert adata.uns["domain"]["proportions"].max(axis=None) < 0.85
+
+
+def test_a_trace_of_a_batch_effect_splits_no_domain_of_large_slices(score):
+    options = {"depth": 180, "smallest_share": 0.005, "n_slices": 2, "batch_effect": 0.3}
+    adata = zn.datasets.simulate(120_000, 500, 8, **options)
+    zn.tl.domains(adata, 8)
+    assert score(adata) > 0.98

@@ -14,7 +14,13 @@ from zonate.domains.consensus.sample import LEADING, Sample, choose_spots, smoot
 from zonate.domains.consensus.scale import choose_hops, correlogram, scales_around
 from zonate.domains.consensus.vote import Ensemble, consensus
 from zonate.domains.labelling import Labelling, too_alike
-from zonate.domains.shared.alignment import fit_alignment, lie_apart, unrelated
+from zonate.domains.shared.alignment import (
+    fit_alignment,
+    lie_apart,
+    need_nudging,
+    real_effects,
+    unrelated,
+)
 from zonate.domains.shared.confidence import measure_range, molecules_needed
 from zonate.domains.shared.mixture import Points
 from zonate.domains.shared.n_domains import candidates, chosen_levels, evidence
@@ -26,6 +32,7 @@ from zonate.spatial.smoothing import N_NEIGHBORS, SmoothingGraph
 
 _VIEW_WEIGHTS = [1, 0.5]  # when fits are scored
 _COUNTING_FITS = 6
+_NUDGING_HOPS = 5
 # Sharpening may shrink a domain, but one that keeps less than this of its spots is left as voted.
 _LEAST_SURVIVAL = 0.2
 _MOST_TRADED = 0.03  # of each of two domains
@@ -48,16 +55,25 @@ def fit(training: Training) -> tuple[Consensus, Labelling, Float64 | None]:
     corrected, alignment = np.square(effects).sum(axis=1), None
     if batches is not None:
         codes = batches.codes[sample.rows]
-        others = unrelated(effects, sample.features[:, :width], codes)
-        if lie_apart(sample.smoothed[1][:, :width], codes, others):
+        effects = real_effects(effects, sample.features[:, :width], codes)
+        others = unrelated(effects)
+        if apart := lie_apart(sample.smoothed[1][:, :width], codes, others):
             # The batches' differences must not pass for a wide pattern.
             sizes, sums = sum_by_label(sample.features[:, :width], codes, len(batches.names))
             centres = (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
             hops = _hops(training, features[:, :width] - centres[batches.codes], graphs)
-            (smoothed,) = smooth_sample(features, width, graphs, chosen, [hops]).smoothed
-            alignment = fit_alignment(smoothed, len(projection.views), hops, codes, others)
+        if apart or need_nudging(effects, batches.codes):
+            reach = hops if apart else min(hops, _NUDGING_HOPS)
+            (smoothed,) = smooth_sample(features, width, graphs, chosen, [reach]).smoothed
+            alignment = fit_alignment(smoothed, len(projection.views), reach, codes, others, apart)
             corrected = alignment.apply(features, graphs, batches.codes, corrected)
-            sample = smooth_sample(features, width, graphs, chosen, scales_at(hops))
+            if apart:
+                sample = smooth_sample(features, width, graphs, chosen, scales_at(hops))
+            else:  # each batch moved as a whole, and its smoothed features with it
+                moved = features[sample.rows] - sample.features
+                sample = Sample(
+                    sample.rows, features[sample.rows], [x + moved for x in sample.smoothed], width
+                )
 
     if known is None or training.numbers is None:
         (levels, scores), ranged = _fit_levels(training, sample, hops), 2

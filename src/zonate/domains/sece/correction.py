@@ -6,7 +6,13 @@ import numpy as np
 
 from zonate.arrays import Float32, Float64, Ints
 from zonate.domains.labelling import Batches, Study, slice_members
-from zonate.domains.shared.alignment import Alignment, fit_alignment, lie_apart, unrelated
+from zonate.domains.shared.alignment import (
+    Alignment,
+    fit_alignment,
+    lie_apart,
+    real_effects,
+    unrelated,
+)
 from zonate.domains.shared.batch_effect import BatchEffect, fit_batch_effect, gene_spreads
 from zonate.groups import group_means
 from zonate.numerics.products import sum_by_label
@@ -69,7 +75,7 @@ class Corrector:
         if fitting:
             smoothed, others = (
                 smooth_slices(latent, graphs, _NICHE_HOPS),
-                unrelated(effects, latent, codes),
+                unrelated(real_effects(effects, latent, codes)),
             )
             if lie_apart(smoothed, codes, others):
                 alignment = fit_alignment(smoothed, 1, _NICHE_HOPS, codes, others)

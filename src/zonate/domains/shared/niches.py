@@ -44,23 +44,28 @@ class ReferenceNiches:
     cost_of_moving: float = stored("cost_of_moving", 0.02)
     # A squared shift under this many standard errors comes from where k-means put the niches.
     least_shift: float = stored("least_shift", 4.0)
+    # With a limit on the squared shift, there is no search: the niches are only nudged together.
+    most_shift: float | None = stored("most_shift", None)
 
     def shift(self, niches: Floats) -> Float32:
         """What to subtract from the features of a batch that has these niches."""
         own, known = niches * self.scales, self.niches * self.scales
-        # Every pairing of one niche with another proposes a shift, as does doing nothing.
-        partners = known[:: -(-len(known) // self.n_partners)]
-        proposals = (own[:, None] - partners).reshape(-1, own.shape[1])
-        plain = np.array([0 * own[0], own.mean(axis=0) - known.mean(axis=0)])
-        order = np.argsort(-self._match(own, known, proposals)[0], kind="stable")
-        shifts = np.vstack([plain, proposals[order[: self.n_candidates]]])
+        shifts = 0 * own[:1] if self.most_shift else self._propose(own, known)
         for _ in range(self.n_steps):
             _, nearest, closeness = self._match(own, known, shifts)
             pull = np.square(closeness)[:, :, None]
             shifts = (pull * (own - known[nearest])).sum(axis=1) / pull.sum(axis=1)
         best = shifts[self._match(own, known, shifts)[0].argmax()]
-        real = best @ best > self.least_shift * self.reach / len(own)
+        real = self.least_shift * self.reach / len(own) < best @ best < (self.most_shift or np.inf)
         return (real * best / self.scales).astype(np.float32)
+
+    def _propose(self, own: Floats, known: Floats) -> Floats:
+        """Every pairing of one niche with another proposes a shift, as does doing nothing."""
+        partners = known[:: -(-len(known) // self.n_partners)]
+        proposals = (own[:, None] - partners).reshape(-1, own.shape[1])
+        plain = np.array([0 * own[0], own.mean(axis=0) - known.mean(axis=0)])
+        order = np.argsort(-self._match(own, known, proposals)[0], kind="stable")
+        return np.vstack([plain, proposals[order[: self.n_candidates]]])
 
     def _match(self, own: Floats, known: Floats, shifts: Floats) -> tuple[Floats, Ints, Floats]:
         """For each shift: its score, and each niche's nearest partner and closeness to it."""
@@ -82,10 +87,12 @@ def spacing(niches: Floats) -> float:
     return float(np.median(gaps[:, min(1, len(niches) - 1)])) or 1.0
 
 
-def join_niches(batches: list[Float64], scales: Float64) -> ReferenceNiches:
+def join_niches(
+    batches: list[Float64], scales: Float64, most_shift: float | None
+) -> ReferenceNiches:
     """Join the batches' niches, starting from the batch with the widest range of them."""
     first, *others = sorted(batches, key=lambda niches: -(niches * scales).var(axis=0).sum())
-    reference = ReferenceNiches(first, spacing(first * scales), scales)
+    reference = ReferenceNiches(first, spacing(first * scales), scales, most_shift=most_shift)
     for niches in others:
         moved = niches - reference.shift(niches)
         # Only niches of a new kind are added, or a batch would later be matched to itself.
