@@ -51,6 +51,7 @@ def study_tools(a):
     """The rows are dealt to six donors. The domains stand in for drawn labels and cell types."""
 
     def prepare():
+        a.uns.setdefault("zonate", {})["library_key"] = "none"
         donors = np.arange(a.n_obs) % 6
         a.obs["donor"], a.obs["group"] = pd.Categorical(donors), pd.Categorical(donors % 2)
         a.obs["drawn"] = a.obs["domain"].where(np.arange(a.n_obs) % 50 == 0)

@@ -194,7 +194,7 @@ def check_memory(slices: Ints, numbers: Sequence[int] | None) -> None:
     """Embeddings and graphs for all the spots, and working copies for the largest slice."""
     largest, numbers = np.bincount(slices).max(), numbers or [1]
     require_memory(
-        320.0 * len(slices) + largest * (450.0 + 8 * sum(numbers) + 16 * max(numbers)),
+        420.0 * len(slices) + largest * (450.0 + 8 * sum(numbers) + 16 * max(numbers)),
         f"Finding domains in {len(slices):,} spots",
         "Use larger bins, or fit on some slices and apply the model to the others.",
     )
